@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/ferryq/ferry/internal/store"
+)
+
+// mark is a lease that a worker has seen expired.
+type mark struct {
+	expiry int64
+	since  time.Time
+}
+
+// patrol marks expired workers, and recovers those that have stayed expired
+// for a while with Redis in reach: after an outage, the live ones renew first.
+// It returns when to patrol again, or the zero time.
+func (s *session) patrol(reply *store.Reply, now, nextExpiry time.Time) time.Time {
+	if reply.Trimming {
+		return now
+	}
+	wait := min(max(s.Lease*3/10, time.Second), 3*time.Second)
+	next := nextExpiry
+	marks, ripe := map[string]mark{}, map[string]int64{}
+	for id, expiry := range reply.Expired {
+		m, marked := s.marks[id]
+		if !marked || m.expiry != expiry {
+			m = mark{expiry, now}
+		}
+		if marks[id] = m; now.Sub(m.since) >= wait {
+			ripe[id] = expiry
+		} else {
+			next = earliest(next, m.since.Add(wait))
+		}
+	}
+	s.marks = marks
+
+	if len(ripe) > 0 && s.fetching.Err() == nil && s.reaping.CompareAndSwap(false, true) {
+		s.tasks.Go(func() {
+			all := true
+			for id, expiry := range ripe {
+				all = s.reap(id, expiry) == nil && all
+			}
+			if s.reaping.Store(false); all {
+				s.summon()
+			}
+		})
+	}
+	return next
+}
+
+// reap puts a dead worker's jobs back. If it fails half way, the worker stays
+// among the expired, and whoever patrols next goes on.
+func (s *session) reap(id string, expiry int64) error {
+	if seized, err := s.identity.Seize(s.life, id, expiry); !seized {
+		return err
+	}
+	batches, err := s.identity.Held(s.life, id)
+	if err != nil {
+		return err
+	}
+	count := 0
+	for _, b := range batches {
+		count += b.Left
+		for i := 0; b.Left > 0; {
+			var settlement store.Settlement
+			for ; i < len(b.Jobs) && !settlement.Full(); i++ {
+				if b.Settled(i) {
+					continue
+				}
+				outcome, err := s.orphaned(b, &b.Jobs[i])
+				if err != nil {
+					return err
+				}
+				settlement.Add(b, i, &outcome)
+			}
+			if applied, err := s.identity.Recover(s.life, id, &settlement); !applied || settlement.Empty() {
+				return cmp.Or(err, store.ErrLeaseLost) // another worker is at it
+			}
+			settlement.Confirm()
+		}
+	}
+	if count > 0 {
+		s.log.Warn("recovered the jobs of a worker that stopped renewing its lease", "worker", id, "jobs", count)
+	}
+	return s.identity.Retire(s.life, id)
+}
+
+func (s *session) orphaned(b *store.Batch, job *store.Job) (store.Outcome, error) {
+	if b.Purpose() == store.ToSort {
+		return s.sorted(s.identity, job)
+	}
+	return s.crashed(job, b.Purpose() == store.ToRunAlone), nil
+}

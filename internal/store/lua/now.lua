@@ -1,0 +1,3 @@
+-- Returns Redis's clock in milliseconds. Changes nothing.
+
+return now

@@ -1,0 +1,162 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redis/rueidis"
+)
+
+const replicaTimeout = 2 * time.Second
+
+// errAgain comes with a receipt whose replication has yet to be asked about.
+var errAgain = errors.New("replication is not confirmed")
+
+// replicas is what a producer has learnt of its primary's replicas.
+type replicas struct {
+	present    bool
+	roleDenied bool
+	waitDenied bool
+	probed     time.Time
+}
+
+// plan says whether to ask for the server's role, and how many replicas to wait for and how long.
+func (r *replicas) plan(configured int) (role bool, count int, timeout time.Duration) {
+	switch {
+	case configured != AutoReplicas:
+		return false, configured, replicaTimeout
+	case r.waitDenied:
+		return false, 0, 0
+	case r.present:
+		return !r.roleDenied, 1, replicaTimeout
+	case r.roleDenied && time.Since(r.probed) > 5*time.Second:
+		// Only a wait can tell whether there is a replica.
+		r.probed = time.Now()
+		return false, 1, 20 * time.Millisecond
+	}
+	return !r.roleDenied, 0, 0
+}
+
+// send transmits a call once. With a receipt, its error says why replication is not confirmed.
+//
+// The script and WAIT share one connection that follows no redirect: on any
+// other, WAIT would confirm a write that it knows nothing of.
+func (p *producer) send(requests []*request, salt string, withSource bool) (*receipt, error) {
+	s := p.store
+	l, err := s.connect(s.life)
+	if err != nil {
+		return nil, err
+	}
+	head := []string{p.id, itoa(p.calls)}
+	var in invocation
+	var blobs []string
+	if p.keys.IsLog() {
+		in = s.invoke(publishScript, p.keys, "", append(head, publishArgs(requests)...)...)
+	} else {
+		var args []string
+		args, blobs = s.pushArgs(p.keys.Kind, requests)
+		in = s.invoke(pushScript, p.keys, "", slices.Concat(head, []string{salt}, args)...)
+	}
+
+	b := l.solo.B()
+	commands := []rueidis.Completed{in.command(b, withSource)}
+	if len(blobs) > 0 {
+		commands = []rueidis.Completed{b.Multi().Build(), arbitrary("HSET", p.keys.key("bodies"), blobs...)(b), commands[0], b.Exec().Build()}
+	}
+	writes := len(commands)
+	role, wanted, timeout := p.replicas.plan(s.options.Replicas)
+	if role {
+		commands = append(commands, b.Role().Build())
+	}
+	if wanted > 0 {
+		commands = append(commands, b.Wait().Numreplicas(int64(wanted)).Timeout(timeout.Milliseconds()).Build())
+	}
+
+	s.pushing <- struct{}{}
+	conn, release := l.solo.Dedicate()
+	ctx, cancel := context.WithTimeout(context.Background(), s.redis.ConnWriteTimeout+timeout)
+	replies := conn.DoMulti(ctx, commands...)
+	cancel()
+	release()
+	<-s.pushing
+
+	answer, err := p.result(replies[:writes], blobs)
+	if hasCode(err, "NOSCRIPT") && !withSource {
+		return p.send(requests, salt, true)
+	} else if err != nil {
+		return nil, err
+	}
+	rc := &receipt{}
+	if err := unmarshal(text(answer), rc); err != nil {
+		return nil, err
+	}
+	return rc, p.confirm(replies[writes:], role, wanted, timeout)
+}
+
+// result finds the script's answer among the replies to the writes.
+func (p *producer) result(replies []rueidis.RedisResult, blobs []string) (answer rueidis.RedisMessage, err error) {
+	s := p.store
+	for _, reply := range replies {
+		if answer, err = reply.ToMessage(); err != nil {
+			return answer, s.observe(s.life, err)
+		}
+	}
+	if len(blobs) > 0 {
+		answer = items(answer)[1]
+		if err = answer.Error(); err != nil {
+			// The transaction stored the bodies, and the script did not run.
+			fields := make([]string, 0, len(blobs)/2)
+			for pair := range slices.Chunk(blobs, 2) {
+				fields = append(fields, pair[0])
+			}
+			_, _ = s.command(s.life, "HDEL", p.keys.key("bodies"), fields...)
+		}
+	}
+	return answer, s.observe(s.life, err)
+}
+
+// confirm reads the replies to ROLE and WAIT. If they did not come, the call
+// goes again, perhaps to a new primary that does not have the write.
+func (p *producer) confirm(replies []rueidis.RedisResult, role bool, wanted int, timeout time.Duration) error {
+	r, auto := &p.replicas, p.store.options.Replicas == AutoReplicas
+	if role {
+		reply, err := replies[0].ToArray()
+		if r.roleDenied = denied(err); err != nil {
+			return fmt.Errorf("%w: %w", errAgain, err)
+		}
+		if r.present = len(reply) == 3 && len(items(reply[2])) > 0; !r.present {
+			return nil
+		} else if wanted == 0 {
+			return errAgain
+		}
+	}
+	if wanted == 0 {
+		return nil
+	}
+
+	confirmed, err := replies[len(replies)-1].AsInt64()
+	switch {
+	case denied(err) && auto:
+		r.waitDenied = true
+		return nil
+	case denied(err):
+		return err
+	case err != nil:
+		return fmt.Errorf("%w: %w", errAgain, err)
+	}
+	if r.roleDenied {
+		r.present = confirmed > 0
+	}
+	if probe := timeout < replicaTimeout; int(confirmed) < wanted && !probe {
+		return fmt.Errorf("%d of %d replicas confirmed within %v", confirmed, wanted, timeout)
+	}
+	return nil
+}
+
+func denied(err error) bool {
+	reply, answered := rueidis.IsRedisErr(err)
+	return answered && errors.Is(explain(replyError(reply.Error())), ErrRefused)
+}
