@@ -68,7 +68,7 @@ func (l log[T]) entries(ctx context.Context, from Position, last string) iter.Se
 			yield(Entry[T]{}, err)
 			return
 		}
-		previous := ""
+		previous := start
 		for content, err := range s.client.store.Entries(ctx, s.target, start, last) {
 			if err != nil {
 				yield(Entry[T]{}, err)

@@ -155,7 +155,7 @@ type Stats struct {
 	// ReadyUnknown is set when a Stream's unread entries cannot be counted; Ready is then a lower bound.
 	ReadyUnknown bool
 	// These count from the start. Failed counts attempts, and Skipped duplicates.
-	// Lost counts entries that something else removed before a group had them.
+	// Lost counts a Topic's entries that something else removed before the group read them.
 	Done, Failed, Cancelled, Expired, Discarded, Skipped, Lost int64
 	Workers                                                    int64
 	Paused                                                     bool

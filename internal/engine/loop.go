@@ -59,8 +59,8 @@ func (w *worker) loop() error {
 // join gets a lease. It returns no identity if the worker stops first.
 func (w *worker) join() (*store.Worker, error) {
 	terms := w.Terms
-	if w.joined.Load() && terms.Start == "" {
-		terms.Start = store.Oldest // the group was there once, so its name is no mistake
+	if w.joined.Load() && (terms.Start == "" || terms.Start == store.Latest) {
+		terms.Start = store.Oldest // the group was there once: its name is no mistake, and what came since is its own
 	}
 	identity := w.client.Store.NewWorker(w.Target, terms)
 	var pause store.Backoff
@@ -151,7 +151,7 @@ func (s *session) plan(now time.Time) (*store.Request, time.Time) {
 	settle := len(s.finished) > 0 && !now.Before(settleAt)
 
 	horizon := earliest(s.patrolAt, s.timerAt).Sub(now) - blockSlack
-	mayBlock := s.Target.Kind == store.Queue && r.Mode == store.FetchRun && hungry && !s.limited && s.busy+len(s.queue)+s.sorters == 0 &&
+	mayBlock := s.Target.Kind == store.Queue && r.Mode == store.FetchRun && hungry && !s.limited && !s.UntilEmpty && s.busy+len(s.queue)+s.sorters == 0 &&
 		now.Sub(s.lastJob) < patrolEvery && horizon > blockSlack/3
 	switch {
 	case patrol || settle || alerted || hungry && !s.dry:

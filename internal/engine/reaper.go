@@ -53,9 +53,13 @@ func (s *session) patrol(reply *store.Reply, now, nextExpiry time.Time) time.Tim
 // reap puts a dead worker's jobs back. If it fails half way, the worker stays
 // among the expired, and whoever patrols next goes on.
 func (s *session) reap(id string, expiry int64) error {
-	if seized, err := s.identity.Seize(s.life, id, expiry); !seized {
-		return err
+	seized, deaths, err := s.identity.Seize(s.life, id, expiry)
+	if !seized {
+		return cmp.Or(err, store.ErrLeaseLost)
 	}
+	// Sorting runs the user's code, so a job can kill its reaper too. Going one
+	// job at a time then shows which.
+	careful := deaths > 0
 	batches, err := s.identity.Held(s.life, id)
 	if err != nil {
 		return err
@@ -65,11 +69,11 @@ func (s *session) reap(id string, expiry int64) error {
 		count += b.Left
 		for i := 0; b.Left > 0; {
 			var settlement store.Settlement
-			for ; i < len(b.Jobs) && !settlement.Full(); i++ {
+			for ; i < len(b.Jobs) && !settlement.Full() && (settlement.Empty() || !careful || b.Purpose() != store.ToSort); i++ {
 				if b.Settled(i) {
 					continue
 				}
-				outcome, err := s.orphaned(b, &b.Jobs[i])
+				outcome, err := s.orphaned(b, &b.Jobs[i], deaths)
 				if err != nil {
 					return err
 				}
@@ -79,6 +83,7 @@ func (s *session) reap(id string, expiry int64) error {
 				return cmp.Or(err, store.ErrLeaseLost) // another worker is at it
 			}
 			settlement.Confirm()
+			deaths = 0
 		}
 	}
 	if count > 0 {
@@ -87,9 +92,12 @@ func (s *session) reap(id string, expiry int64) error {
 	return s.identity.Retire(s.life, id)
 }
 
-func (s *session) orphaned(b *store.Batch, job *store.Job) (store.Outcome, error) {
-	if b.Purpose() == store.ToSort {
-		return s.sorted(s.identity, job)
+func (s *session) orphaned(b *store.Batch, job *store.Job, deaths int) (store.Outcome, error) {
+	switch {
+	case b.Purpose() != store.ToSort:
+		return s.crashed(job, b.Purpose() == store.ToRunAlone), nil
+	case deaths >= loneCrashes:
+		return s.giveUp(job, &store.Record{Error: "crash: the worker's process died each time it derived this job's keys"}), nil
 	}
-	return s.crashed(job, b.Purpose() == store.ToRunAlone), nil
+	return s.sorted(s.identity, job)
 }

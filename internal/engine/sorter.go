@@ -50,9 +50,6 @@ func (w *worker) sorted(identity *store.Worker, job *store.Job) (store.Outcome, 
 			patch.Key, patch.Unique, patch.Rate = job.Record.Key, job.Record.Unique, job.Record.Rate
 		}
 		err = Protect(func() error { return w.Derive(content, &patch) })
-		if job.Record != nil && job.Record.Unique != "" {
-			patch.Unique = "" // it holds that already
-		}
 	}
 	if err != nil {
 		return w.fail(job, err, &Verdict{Verb: store.Bury}), nil

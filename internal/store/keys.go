@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,7 +68,19 @@ var parts = []string{
 	"schedules", "ticks", "leases", "workers", "idle", "wake", "producers", "expiry", "history",
 }
 
-var bindKeys = "local " + strings.ToUpper(strings.Join(parts, ", ")) + ", SOURCE, LOG, HELD = unpack(KEYS)\n"
+var capitals = regexp.MustCompile(`\b[A-Z]+\b`)
+
+// bindKeys puts KEYS[n] for each key's name in a script. Local variables would
+// do, but every function that used one would cost Redis more at every call.
+func bindKeys(source string) string {
+	names := slices.Concat(parts, []string{"source", "log", "held"})
+	return capitals.ReplaceAllStringFunc(source, func(word string) string {
+		if i := slices.Index(names, strings.ToLower(word)); i >= 0 {
+			return "KEYS[" + itoa(i+1) + "]"
+		}
+		return word
+	})
+}
 
 // keys are the names in Redis of one target.
 type keys struct {

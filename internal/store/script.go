@@ -5,7 +5,7 @@ import (
 	"crypto/sha1" //nolint:gosec // Redis names scripts by SHA-1
 	"embed"
 	"encoding/hex"
-	"strings"
+	"sync"
 
 	"github.com/redis/rueidis"
 )
@@ -13,60 +13,71 @@ import (
 //go:embed lua
 var luaFiles embed.FS
 
-// Each script is the named parts of the prelude, in order, and then its own file.
+// Each script is the named files of lua/prelude, in order, and then its own.
+// A file of the same name in lua/shortcuts goes first.
 var (
-	pushScript      = compose("push", "base", "jobs", "chunks", "receipts")
-	publishScript   = compose("publish", "base", "jobs", "streams", "receipts")
-	joinScript      = compose("join", "base", "streams")
-	exchangeScript  = compose("exchange", "base", "jobs", "chunks", "streams", "batches", "inlets")
-	seizeScript     = compose("seize", "base")
-	heldScript      = compose("held", "base", "jobs", "chunks", "batches")
-	recoverScript   = compose("recover", "base", "jobs", "chunks", "batches")
-	retireScript    = compose("retire", "base", "streams")
-	progressScript  = compose("progress", "base")
-	lookupScript    = compose("lookup", "base", "jobs", "chunks", "search")
-	scanScript      = compose("scan", "base", "chunks", "search")
-	actScript       = compose("act", "base", "jobs", "chunks", "search")
-	configureScript = compose("configure", "base", "jobs")
-	statsScript     = compose("stats", "base", "chunks")
-	scheduleScript  = compose("schedule", "base", "jobs")
-	groupScript     = compose("group", "base", "streams")
-	trimScript      = compose("trim", "base", "streams")
-	nowScript       = compose("now", "base")
-	renewScript     = compose("renew")
-	lockScript      = compose("lock")
+	pushScript      = compose("push", "jobs", "chunks", "receipts")
+	publishScript   = compose("publish", "jobs", "streams", "receipts")
+	joinScript      = compose("join", "streams")
+	exchangeScript  = compose("exchange", "jobs", "chunks", "streams", "batches", "inlets")
+	seizeScript     = compose("seize")
+	heldScript      = compose("held", "jobs", "chunks", "batches")
+	recoverScript   = compose("recover", "jobs", "chunks", "batches")
+	retireScript    = compose("retire", "streams")
+	progressScript  = compose("progress")
+	lookupScript    = compose("lookup", "jobs", "chunks", "search")
+	scanScript      = compose("scan", "chunks", "search")
+	actScript       = compose("act", "jobs", "chunks", "search")
+	configureScript = compose("configure", "jobs")
+	statsScript     = compose("stats", "chunks")
+	scheduleScript  = compose("schedule", "jobs")
+	groupScript     = compose("group", "streams")
+	trimScript      = compose("trim", "streams")
+	nowScript       = compose("now")
+
+	// These touch one key, and have no prelude.
+	renewScript = newScript(func() string { return lua("renew") })
+	lockScript  = newScript(func() string { return lua("lock") })
 )
 
-type script struct{ source, sha string }
+// script is put together when it is first used.
+type script func() (source, sha string)
 
-func compose(name string, prelude ...string) *script {
-	var source strings.Builder
-	add := func(path string) {
-		file, err := luaFiles.ReadFile("lua/" + path + ".lua")
-		if err != nil {
-			panic(err)
+func newScript(build func() string) script {
+	return sync.OnceValues(func() (string, string) {
+		source := build()
+		sum := sha1.Sum([]byte(source)) //nolint:gosec // as above
+		return source, hex.EncodeToString(sum[:])
+	})
+}
+
+func lua(path string) string {
+	file, err := luaFiles.ReadFile("lua/" + path + ".lua")
+	if err != nil {
+		panic(err)
+	}
+	return string(file)
+}
+
+func compose(name string, prelude ...string) script {
+	return newScript(func() string {
+		shortcut, _ := luaFiles.ReadFile("lua/shortcuts/" + name + ".lua")
+		source := lua("prelude/wake") + string(shortcut) + lua("prelude/base")
+		for _, part := range prelude {
+			source += lua("prelude/" + part)
 		}
-		source.Write(file)
-	}
-	if len(prelude) > 0 {
-		source.WriteString(bindKeys)
-	}
-	for _, part := range prelude {
-		add("prelude/" + part)
-	}
-	add(name)
-	sum := sha1.Sum([]byte(source.String())) //nolint:gosec // as above
-	return &script{source.String(), hex.EncodeToString(sum[:])}
+		return bindKeys(source + lua(name))
+	})
 }
 
 // invocation is a script with its keys and arguments.
 type invocation struct {
-	*script
+	script     script
 	keys, args []string
 }
 
 // invoke prepares a script that starts with the prelude. HELD is the given worker's.
-func (s *Store) invoke(sc *script, k *keys, worker string, args ...string) invocation {
+func (s *Store) invoke(sc script, k *keys, worker string, args ...string) invocation {
 	return invocation{
 		script: sc,
 		keys:   append(k.declared[:len(k.declared):len(k.declared)], k.held(worker)),
@@ -76,9 +87,10 @@ func (s *Store) invoke(sc *script, k *keys, worker string, args ...string) invoc
 
 // command builds EVALSHA, or EVAL for a server that does not know the script.
 func (in invocation) command(b rueidis.Builder, withSource bool) rueidis.Completed {
-	name, script := "EVALSHA", in.sha
+	source, script := in.script()
+	name := "EVALSHA"
 	if withSource {
-		name, script = "EVAL", in.source
+		name, script = "EVAL", source
 	}
 	return b.Arbitrary(name, script, itoa(len(in.keys))).Keys(in.keys...).Args(in.args...).Build()
 }
@@ -93,12 +105,12 @@ func (s *Store) eval(ctx context.Context, in invocation) (rueidis.RedisMessage, 
 }
 
 // run makes one attempt at a script that starts with the prelude.
-func (s *Store) run(ctx context.Context, sc *script, k *keys, worker string, args ...string) (rueidis.RedisMessage, error) {
+func (s *Store) run(ctx context.Context, sc script, k *keys, worker string, args ...string) (rueidis.RedisMessage, error) {
 	return s.eval(ctx, s.invoke(sc, k, worker, args...))
 }
 
 // call sends a script for a target until it is answered or Patience ends.
-func (s *Store) call(ctx context.Context, sc *script, t Target, args ...string) (rueidis.RedisMessage, error) {
+func (s *Store) call(ctx context.Context, sc script, t Target, args ...string) (rueidis.RedisMessage, error) {
 	if err := t.Check(); err != nil {
 		return rueidis.RedisMessage{}, err
 	}

@@ -80,6 +80,9 @@ func (p *producer) send(requests []*request, salt string, withSource bool) (*rec
 	ctx, cancel := context.WithTimeout(context.Background(), s.redis.ConnWriteTimeout+timeout)
 	replies := conn.DoMulti(ctx, commands...)
 	cancel()
+	if len(blobs) > 0 && replies[writes-1].Error() != nil {
+		conn.Close() // it may be left inside the transaction
+	}
 	release()
 	<-s.pushing
 
@@ -99,6 +102,9 @@ func (p *producer) send(requests []*request, salt string, withSource bool) (*rec
 // result finds the script's answer among the replies to the writes.
 func (p *producer) result(replies []rueidis.RedisResult, blobs []string) (answer rueidis.RedisMessage, err error) {
 	s := p.store
+	if _, refused := rueidis.IsRedisErr(replies[0].Error()); refused && len(blobs) > 0 {
+		replies, blobs = replies[2:3], nil // without MULTI the script has run by itself, if the bodies were there
+	}
 	for _, reply := range replies {
 		if answer, err = reply.ToMessage(); err != nil {
 			return answer, s.observe(s.life, err)

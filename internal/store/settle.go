@@ -37,10 +37,10 @@ type Settlement struct {
 }
 
 type batchSettlement struct {
-	batch                              *Batch
-	marks                              []byte
-	left, plainDone                    int
-	recordsDone, acks, blobs, outcomes []string
+	batch                                        *Batch
+	marks                                        []byte
+	left, plainDone                              int
+	recordsDone, holdings, acks, blobs, outcomes []string
 }
 
 // Empty reports whether there is nothing to settle.
@@ -62,7 +62,7 @@ func (s *Settlement) Add(b *Batch, i int, outcome *Outcome) {
 		s.weight++
 	}
 	switch {
-	case outcome.Verb != Finish || outcome.Patch != nil || outcome.Result != "":
+	case outcome.Verb != Finish || outcome.Patch != nil || outcome.Result != "" || !plain && (job.Record.Keep > 0 || job.Record.Expires > 0):
 		var patch Record
 		if outcome.Patch != nil {
 			patch = *outcome.Patch
@@ -75,15 +75,20 @@ func (s *Settlement) Add(b *Batch, i int, outcome *Outcome) {
 		part.outcomes = append(part.outcomes, string(outcome.Verb), storedID(job.ID), encoded, body, outcome.Result)
 		s.bytes += len(encoded) + len(body) + len(outcome.Result)
 		s.weight += 8
-	case !plain:
-		part.recordsDone = append(part.recordsDone, storedID(job.ID))
-		s.weight += 8
-	default:
+		return
+	case plain:
 		part.plainDone++
-		if job.Body.IsPointer() {
-			part.blobs = append(part.blobs, string(job.Body[1:]))
-			s.weight += 2
+	default:
+		id := storedID(job.ID)
+		part.recordsDone = append(part.recordsDone, id)
+		if job.Record.Key != "" || job.Record.Unique != "" {
+			part.holdings = append(part.holdings, id, job.Record.Key, job.Record.Unique)
 		}
+		s.weight += 8
+	}
+	if job.Body.IsPointer() {
+		part.blobs = append(part.blobs, string(job.Body[1:]))
+		s.weight += 2
 	}
 }
 
@@ -112,7 +117,7 @@ func (s *Settlement) appendTo(args []string) []string {
 			marks = string(part.marks)
 		}
 		args = append(args, part.batch.Name, itoa(part.batch.Left), itoa(part.left), marks, itoa(part.plainDone))
-		for _, values := range [][]string{part.recordsDone, part.acks, part.blobs, part.outcomes} {
+		for _, values := range [][]string{part.recordsDone, part.holdings, part.acks, part.blobs, part.outcomes} {
 			args = appendList(args, values...)
 		}
 	}

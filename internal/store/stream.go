@@ -42,16 +42,17 @@ func Before(t time.Time) string {
 // EntryTime is the time in an entry's ID.
 func EntryTime(id string) time.Time { return time.UnixMilli(entryTime(id)) }
 
+func idParts(id string) (ms, n uint64) {
+	left, right, _ := strings.Cut(id, "-")
+	ms, _ = strconv.ParseUint(left, 10, 64)
+	n, _ = strconv.ParseUint(right, 10, 64)
+	return ms, n
+}
+
 // CompareIDs orders two entries' IDs.
 func CompareIDs(a, b string) int {
-	parts := func(id string) (ms, n uint64) {
-		left, right, _ := strings.Cut(id, "-")
-		ms, _ = strconv.ParseUint(left, 10, 64)
-		n, _ = strconv.ParseUint(right, 10, 64)
-		return ms, n
-	}
-	aTime, aNumber := parts(a)
-	bTime, bNumber := parts(b)
+	aTime, aNumber := idParts(a)
+	bTime, bNumber := idParts(b)
 	return cmp.Or(cmp.Compare(aTime, bTime), cmp.Compare(aNumber, bNumber))
 }
 
@@ -136,14 +137,12 @@ func (s *Store) Entries(ctx context.Context, t Target, position, last string) it
 
 // Missed counts the entries of a topic that once stood between two of them.
 func Missed(t Target, previous, next string) int64 {
-	if t.Kind != Topic || previous == "" {
+	_, from := idParts(previous)
+	_, to := idParts(next)
+	if t.Kind != Topic || from == 0 || to <= from { // the first two are positions, not entries
 		return 0
 	}
-	number := func(id string) int64 {
-		n, _ := strconv.ParseInt(id[strings.IndexByte(id, '-')+1:], 10, 64)
-		return n
-	}
-	return number(next) - number(previous) - 1
+	return int64(to - from - 1)
 }
 
 func xread(k *keys, after string, count int, wait time.Duration) func(rueidis.Builder) []rueidis.Completed {

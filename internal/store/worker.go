@@ -99,7 +99,8 @@ type Request struct {
 	Draining bool
 	// Patrol, if set, also asks for expired leases and operators' orders.
 	Patrol *WorkerInfo
-	// Block waits that long for a push before the call runs.
+	// Block waits that long for a push before the call runs. The call must
+	// listen, fetch to run and do nothing else.
 	Block time.Duration
 }
 
@@ -142,12 +143,15 @@ type Reply struct {
 // Exchange makes one attempt to settle and fetch. After an error, the next
 // attempt is taken as the same call.
 func (w *Worker) Exchange(ctx context.Context, r *Request) (*Reply, error) {
-	info := ""
+	info, occasion := "", ""
+	if r.Block > 0 {
+		occasion = "woken"
+	}
 	if r.Patrol != nil {
 		info = marshal(r.Patrol)
 	}
 	in := w.store.invoke(exchangeScript, w.keys, w.ID, r.Settlement.appendTo([]string{
-		w.ID, itoa(w.calls + 1), itoa(millis(w.terms.Lease)), w.terms.Rule, newSalt(),
+		occasion, w.ID, itoa(w.calls + 1), itoa(millis(w.terms.Lease)), w.terms.Rule, newSalt(),
 		itoa(r.Free), itoa(r.Ahead), string(r.Mode), flag(r.Listen), flag(r.Draining), info, itoa(millis(w.terms.ClaimAfter)),
 	})...)
 
@@ -293,15 +297,17 @@ func (s *Store) held(ctx context.Context, k *keys, worker string) ([]*Batch, err
 	return batches, nil
 }
 
-// Seize ends the lease of another worker, if its expiry is still the one seen.
-func (w *Worker) Seize(ctx context.Context, worker string, expiry int64) (bool, error) {
-	n, err := asInt(w.store.run(ctx, seizeScript, w.keys, worker, worker, itoa(expiry)))
-	return n == 1, err
+// Seize ends the lease of another worker, if its expiry is still the one seen and
+// no live worker has done so. deaths counts the workers that have died at
+// recovering it since that last made headway.
+func (w *Worker) Seize(ctx context.Context, worker string, expiry int64) (seized bool, deaths int, err error) {
+	n, err := asInt(w.store.run(ctx, seizeScript, w.keys, worker, worker, itoa(expiry), w.ID))
+	return err == nil && n >= 0, int(n), err
 }
 
 // Recover settles jobs of a seized worker. It returns false if someone else was quicker.
 func (w *Worker) Recover(ctx context.Context, worker string, s *Settlement) (bool, error) {
-	n, err := asInt(w.store.run(ctx, recoverScript, w.keys, worker, s.appendTo([]string{worker})...))
+	n, err := asInt(w.store.run(ctx, recoverScript, w.keys, worker, s.appendTo([]string{worker, w.ID})...))
 	return n == 1, err
 }
 

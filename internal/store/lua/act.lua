@@ -18,11 +18,8 @@ local function retry(id, job, delay)
   if job.state == 'dead' then
     write('ZREM', DEAD, id)
     job.state, job.ended, job.attempt, job.crashes, job.lone = nil, nil, nil, nil, nil
-    local claim = job.unique and doc(UNIQUE, job.unique)
-    if claim and (claim.ends or math.huge) > now then
-      job.unique = nil
-    elseif job.unique then
-      put(UNIQUE, job.unique, { id = id })
+    if job.unique and not claim_on(job.unique) then
+      put(UNIQUE, job.unique, id)
     end
     put(JOBS, id, job)
     enqueue_at(id, job, after(delay))
@@ -30,7 +27,7 @@ local function retry(id, job, delay)
   end
   local key = not job.state and place_of(id, job)
   if key ~= DELAYED then
-    return '!' .. (job.state or key and WAITING[key] or 'active')
+    return '!' .. (job.state or state_in(key))
   end
   write('ZREM', DELAYED, id)
   enqueue_at(id, job, after(delay))
@@ -57,7 +54,7 @@ local function act(id, delay)
     erase(id, job)
     return job.state
   else
-    state = WAITING[place_of(id, job) or '']
+    state = state_in((place_of(id, job)))
     if not withdraw(id, job) then
       return order(id)
     end

@@ -5,7 +5,7 @@
 -- batches. A gap means that Redis lost writes: the worker must look at what it
 -- holds before it goes on.
 
-local worker, call_name, lease, rule, salt = arg(), arg(), number(), arg(), arg()
+local _, worker, call_name, lease, rule, salt = arg(), arg(), arg(), number(), arg(), arg() -- the first is for the shortcut
 local free, ahead, mode, listen, draining = number(), number(), arg(), number() == 1, number() == 1
 local info, min_idle = arg(), number() -- info comes with a patrol
 
@@ -15,11 +15,12 @@ local function answer()
 end
 
 local expiry = tonumber(call('ZSCORE', LEASES, worker)) or 0
-local last, this = tonumber(call('HGET', HELD, 'call')), tonumber(call_name)
-if expiry == 0 or not last then
+local noted, this = tonumber(call('HGET', HELD, 'call')), tonumber(call_name) -- negative if that call found a gap
+if expiry == 0 or not noted then
   reply.lost = true
   return answer()
 end
+local last = math.abs(noted)
 if this < last then
   return answer()
 end
@@ -29,17 +30,17 @@ local had_token = redis.call('DEL', WAKE) == 1
 write('ZADD', LEASES, now + lease, worker)
 
 if this ~= last + 1 then
-  reply.more, reply.gap, stirred = true, this > last, had_token
+  reply.more, reply.gap, stirred = true, this > last or noted < 0, had_token
   for _, purpose in ipairs({ 'r', 'a', 's' }) do
     batches[#batches + 1] = read_batch(call_name .. purpose)
   end
-  write('HSET', HELD, 'call', this)
+  write('HSET', HELD, 'call', reply.gap and -this or this)
   commit()
   return answer()
 end
 
 reply.gap = not settle() or nil
-write('HSET', HELD, 'call', this)
+write('HSET', HELD, 'call', reply.gap and -this or this)
 sweep()
 run_timers()
 
@@ -92,7 +93,7 @@ local function slack(period)
 end
 
 local function take_turn(batch, rate, score)
-  local member, place = first_in_line(THROTTLED, rate)
+  local member, place = first_throttled(rate)
   local start = now
   if member then
     write('ZREM', THROTTLED, member)
@@ -106,8 +107,18 @@ end
 
 -- Merges the ready records, the rate keys whose turn it is and the inlet, by priority and then by age.
 local function fill(batch, from_inlet, has_records)
-  local ready = has_records and call('ZRANGE', READY, 0, math.min(batch.room, RECORDS) - 1, 'WITHSCORES') or {}
+  local last = math.min(batch.room, RECORDS) - 1
   local turn = has_records and call('ZRANGE', TURNS, 0, 0, 'WITHSCORES') or {}
+  if has_records and not turn[1] and (not from_inlet or kind == 'queue' and meta.inline == 0) then -- nothing to merge
+    batch.ids = call('ZRANGE', READY, 0, last)
+    if batch.ids[1] then
+      add_part(batch, '@' .. table.concat(batch.ids, ' @') .. ' ', #batch.ids)
+      call('ZREMRANGEBYRANK', READY, 0, #batch.ids - 1)
+    end
+    return
+  end
+
+  local ready = has_records and call('ZRANGE', READY, 0, last, 'WITHSCORES') or {}
   local taken, inlet_at = 0, -math.huge
   while has_room(batch) do
     local id, score, turn_score = ready[2 * taken + 1], tonumber(ready[2 * taken + 2]), tonumber(turn[2])
@@ -167,6 +178,9 @@ if meta.concurrency > 0 then
 end
 local interval = meta.rate > 0 and meta.period / meta.rate or 0
 local start = math.max(meta.next_start, now - slack(meta.period))
+if interval == 0 and start <= now then
+  meta.next_start = 0
+end
 if start > now then
   room = 0
 elseif interval > 0 then

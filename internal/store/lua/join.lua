@@ -13,7 +13,7 @@ end
 
 despite_full()
 if groupless then
-  create_group(start)
+  create_group(meta.cursor ~= 0 and meta.cursor or start) -- one destroyed by hand goes on from where it was
 end
 if rule ~= '' then
   meta.rule = rule

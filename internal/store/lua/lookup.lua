@@ -23,6 +23,6 @@ end
 
 local result = job.state == 'done' and watcher ~= '' and call('HGET', RESULTS, id)
 return {
-  job.state or key and WAITING[key] or 'active', key == DELAYED and score or 0, cjson.encode(job),
+  job.state or state_in(key), key == DELAYED and score or 0, cjson.encode(job),
   call('HGET', BODIES, id), call('HGET', PROGRESS, id), key == LANES and 1 or 0, result,
 }

@@ -7,6 +7,10 @@
 
 local salt, blobs = arg(), list() -- blobs: a job's index, then its field
 
+if blobs[1] and call('HEXISTS', BODIES, blobs[2]) == 0 then
+  return redis.error_reply('ERR the large bodies were not stored')
+end
+
 local taken, count = {}, 0
 
 local answer, performed = once(function()

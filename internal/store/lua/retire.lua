@@ -12,7 +12,7 @@ if meta.isolator == worker then
   meta.isolator = 0
 end
 
-local gone = call('HLEN', HELD) <= 1 -- the call number
+local gone = call('HLEN', HELD) == call('HEXISTS', HELD, 'call') + call('HEXISTS', HELD, 'reaper')
 if gone then
   call('DEL', HELD)
   write('ZREM', LEASES, worker)

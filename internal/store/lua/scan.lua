@@ -46,7 +46,7 @@ for i = 1, #found / 2 do
   members[i], scores[i], ids[i] = member, found[2 * i], member
   if key == LANES or key == THROTTLED then
     local length, start = member:match('^(%d+):()')
-    ids[i] = member:sub(start + length + (key == LANES and 12 or 14))
+    ids[i] = member:sub(start + length + (key == LANES and 13 or 14))
   end
 end
 return ids[1] and { members, scores, ids, call('HMGET', JOBS, unpack(ids)), call('HMGET', BODIES, unpack(ids)) } or {}

@@ -1,5 +1,5 @@
 -- What every script starts with: its arguments, the clock, the meta hash and
--- buffered writes. keys.go binds the keys to their names in the line above.
+-- buffered writes. Names in capitals that no line declares are keys; see keys.go.
 
 local FORMAT = 1
 local BUDGET = 1048576 -- bytes that one call moves, give or take a payload
@@ -79,8 +79,8 @@ local function write(name, key, a, b)
   end
 end
 
--- Hash fields that hold JSON are decoded once and encoded once a call.
--- A missing one is false.
+-- Hash fields are read once and written once a call. A missing one is false.
+-- They hold JSON, except in UNIQUE: the holder's ID, and then when its window ends.
 local docs, changed = {}, {}
 
 local function preload(key, fields)
@@ -94,7 +94,7 @@ local function preload(key, fields)
   if missing[1] then
     local values = call('HMGET', key, unpack(missing))
     for i = 1, #missing do
-      known[missing[i]] = values[i] and cjson.decode(values[i])
+      known[missing[i]] = values[i] and (key == UNIQUE and values[i] or cjson.decode(values[i]))
     end
   end
 end
@@ -118,7 +118,7 @@ local function save()
     local known, gone = docs[key], {}
     for field in pairs(fields) do
       if known[field] then
-        write('HSET', key, field, cjson.encode(known[field]))
+        write('HSET', key, field, key == UNIQUE and known[field] or cjson.encode(known[field]))
       else
         gone[#gone + 1] = field
       end
@@ -165,20 +165,6 @@ end
 -- Set when there is something new for an idle worker to do or to wait for.
 local stirred = false
 
--- Wakes one blocked worker and one listening worker. Each passes the word on
--- if it leaves work behind, so a push never stampedes all of them.
-local function wake()
-  if kind == 'queue' and redis.call('LLEN', WAKE) == 0 then
-    redis.call('RPUSH', WAKE, 1)
-  end
-  for _ = 1, 4 do
-    local worker = call('SPOP', IDLE)
-    if not worker or redis.pcall('PUBLISH', signals .. ':' .. worker:match('^%w+'), worker) ~= 0 then
-      return
-    end
-  end
-end
-
 local function commit()
   local minute = math.floor(now / 60000)
   if minute ~= meta.minute then
@@ -187,7 +173,8 @@ local function commit()
     call('LTRIM', HISTORY, -1441, -1)
   end
   if stirred then
-    wake()
+    call(nil, IDLE)
+    wake(kind == 'queue', signals)
   end
   meta.format = FORMAT
   for field, value in pairs(meta) do

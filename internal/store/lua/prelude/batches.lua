@@ -37,19 +37,19 @@ end
 
 -- Applies one outcome. A plain job comes with its body, and becomes a record here.
 local function apply(verb, id, patch, body, result, ordered)
-  local job = body == '' and doc(JOBS, id)
+  patch = cjson.decode(patch)
+  local job = body ~= '' and patch or doc(JOBS, id)
   if body ~= '' then
-    job = {}
     if kind ~= 'queue' and doc(JOBS, id) then -- a replayed entry whose earlier run is still on record
       meta.seq = meta.seq + 1
       id = id .. '+' .. meta.seq
     end
   elseif not job then
     return
-  end
-  patch = cjson.decode(patch)
-  for field, value in pairs(patch) do
-    job[field] = value
+  else
+    for field, value in pairs(patch) do
+      job[field] = value
+    end
   end
   meta.failed = meta.failed + (patch.attempt and 1 or 0)
   meta.recovered = meta.recovered + (patch.crashes and 1 or 0)
@@ -58,9 +58,6 @@ local function apply(verb, id, patch, body, result, ordered)
   if order then
     write('HDEL', ORDERS, id)
     write('ZREM', EXPIRY, 'o' .. id)
-    if verb == 'sort' and patch.unique then
-      job.unique = nil
-    end
     if verb ~= 'done' then
       verb, job.error = order, order == 'dead' and 'set aside by an operator' or job.error
     end
@@ -69,7 +66,6 @@ local function apply(verb, id, patch, body, result, ordered)
   if verb == 'sort' then
     local holder, replaced = accept(id, job, body ~= '' and body or nil)
     if holder and not replaced then
-      job.unique = nil
       if body ~= '' then
         set_body(id, job, body)
       end
@@ -106,6 +102,38 @@ local function apply(verb, id, patch, body, result, ordered)
   end
 end
 
+-- Finishes records of which nothing is kept, without reading them: the worker says
+-- what they hold, as a job's ID, its key and its unique value in turn.
+local function finish_all(ids, holdings, ordered)
+  if not ids[1] then
+    return
+  end
+  local keys, uniques = {}, {}
+  for i = 1, #holdings, 3 do
+    keys[#keys + 1] = holdings[i + 1] ~= '' and holdings[i + 1] or nil
+    uniques[#uniques + 1] = holdings[i + 2] ~= '' and holdings[i + 2] or nil
+  end
+  preload(HOLDERS, keys)
+  preload(UNIQUE, uniques)
+  for i = 1, #holdings, 3 do
+    if holdings[i + 1] ~= '' then
+      release_key(holdings[i], holdings[i + 1])
+    end
+    if holdings[i + 2] ~= '' then
+      release_unique(holdings[i], holdings[i + 2])
+    end
+  end
+  meta.done = meta.done + #ids
+  call('HDEL', JOBS, unpack(ids))
+  call('HDEL', BODIES, unpack(ids))
+  if call('EXISTS', PROGRESS) == 1 then
+    call('HDEL', PROGRESS, unpack(ids))
+  end
+  if ordered then
+    call('HDEL', ORDERS, unpack(ids))
+  end
+end
+
 -- Reads settlements from the arguments and applies each whose batch still has
 -- the count of unsettled jobs that it expects, so none is applied twice.
 -- False if any was passed over.
@@ -113,32 +141,19 @@ local function settle()
   local all = true
   for _ = 1, number() do
     local name, before, left, marks, plain_done = arg(), number(), number(), arg(), number()
-    local records_done, acks, blobs, outcomes = list(), list(), list(), list()
+    local records_done, held_by_them, acks, blobs, outcomes = list(), list(), list(), list(), list()
     local state = redis.call('HGET', HELD, name .. '.left')
     if not state or tonumber(state:match('^%d+')) ~= before then
       all = false
     else
       local ordered = (records_done[1] or outcomes[1]) and call('EXISTS', ORDERS) == 1
-      local ids, keys = {}, {}
+      meta.done = meta.done + plain_done
+      finish_all(records_done, held_by_them, ordered)
+      local ids = {}
       for i = 2, #outcomes, 5 do
-        ids[#ids + 1] = outcomes[i]
+        ids[#ids + 1] = (outcomes[i + 2] == '' or kind ~= 'queue') and outcomes[i] or nil
       end
       preload(JOBS, ids)
-      preload(JOBS, records_done)
-      for _, id in ipairs(records_done) do
-        keys[#keys + 1] = (doc(JOBS, id) or {}).key
-      end
-      preload(HOLDERS, keys)
-
-      meta.done = meta.done + plain_done
-      for _, id in ipairs(records_done) do
-        local job = doc(JOBS, id)
-        if ordered then
-          apply('done', id, '{}', '', '', true)
-        elseif job then
-          finish(id, job, 'done')
-        end
-      end
       for i = 1, #outcomes, 5 do
         apply(outcomes[i], outcomes[i + 1], outcomes[i + 2], outcomes[i + 3], outcomes[i + 4], ordered)
       end

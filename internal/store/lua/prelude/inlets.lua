@@ -99,7 +99,7 @@ local function claim_entries(batch, frames, worker, min_idle)
       if ours and info.pending == 0 then
         redis.call('XGROUP', 'DELCONSUMER', SOURCE, group, info.name)
       elseif info.pending > 0 and has_room(batch) then
-        for _, pending in ipairs(call('XPENDING', SOURCE, group, 'IDLE', idle, '-', '+', RECORDS, info.name)) do
+        for _, pending in ipairs(call('XPENDING', SOURCE, group, 'idle', idle, '-', '+', RECORDS, info.name)) do
           if not has_room(batch) then
             break
           end

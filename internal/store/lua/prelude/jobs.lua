@@ -3,7 +3,6 @@
 
 local LEVEL = 2 ^ 42 -- one step of priority in a score, above any time in ms
 local SMALL = 4096 -- bodies above this stay out of Lua's way, behind a pointer
-local WAITING = { [READY] = 'ready', [SUSPECTS] = 'ready', [LANES] = 'ready', [THROTTLED] = 'ready', [DELAYED] = 'delayed' }
 
 local function job_id(seq, salt)
   return string.format('%012x-%s', seq, salt)
@@ -14,9 +13,9 @@ local function line(name)
   return #name .. ':' .. name
 end
 
-local function first_in_line(key, name)
-  local prefix = line(name)
-  local member = call('ZRANGEBYLEX', key, '[' .. prefix, '(' .. prefix .. 'g', 'LIMIT', 0, 1)[1]
+local function first_throttled(rate)
+  local prefix = line(rate)
+  local member = call('ZRANGEBYLEX', THROTTLED, '[' .. prefix, '(' .. prefix .. 'g', 'LIMIT', 0, 1)[1]
   return member, member and member:sub(#prefix + 1)
 end
 
@@ -61,7 +60,7 @@ end
 
 -- Lines a rate key up for its next start, at the time at.
 local function offer(rate, at)
-  local _, place = first_in_line(THROTTLED, rate)
+  local _, place = first_throttled(rate)
   if place and at <= now then
     write('ZADD', TURNS, at - (1000 - tonumber(place:sub(1, 3), 16)) * LEVEL, rate)
     return
@@ -82,23 +81,32 @@ local function set_depth(key, lane, depth)
   end
 end
 
+local NO_OPTIONS = {}
+local admitted = {} -- for each key, the last member that left its lane in this call
+
 -- Hands a key to the jobs that wait for it, as far as its limit allows. They
 -- go to the back of the ready jobs, so busy keys take turns with the rest.
 local function advance(key, lane)
   while lane.waiting > 0 and #lane.holders < math.max(meta.key_concurrency, 1) do
-    local member, place = first_in_line(LANES, key)
-    local id = place:sub(13)
+    -- Reading on from the last member lets the removals gather in one command.
+    if buffers[LANES] and buffers[LANES][1] == 'ZADD' then
+      call(nil, LANES)
+    end
+    local prefix = line(key)
+    local member = redis.call('ZRANGEBYLEX', LANES, '(' .. (admitted[key] or prefix), '+', 'LIMIT', '0', '1')[1]
+    local id = member:sub(#prefix + 14)
+    admitted[key] = member
     write('ZREM', LANES, member)
     set_depth(key, lane, lane.waiting - 1)
     lane.holders[#lane.holders + 1] = id
-    make_ready(id, doc(JOBS, id), now)
+    make_ready(id, member:byte(#prefix + 13) == 46 and NO_OPTIONS or doc(JOBS, id), now)
   end
   put(HOLDERS, key, lane.holders[1] and lane or false)
 end
 
 local function position(lane, id)
-  for i, holder in ipairs(lane.holders) do
-    if holder == id then
+  for i = 1, #lane.holders do
+    if lane.holders[i] == id then
       return i
     end
   end
@@ -112,7 +120,8 @@ local function enqueue(id, job, at)
       put(HOLDERS, job.key, lane)
       if lane.waiting > 0 or #lane.holders >= math.max(meta.key_concurrency, 1) then
         meta.joined = meta.joined + 1
-        job.lane = string.format('%012x', meta.joined)
+        -- A full stop says that the job can be made ready without reading its record.
+        job.lane = string.format((job.priority or job.rate or job.crashes) and '%012x+' or '%012x.', meta.joined)
         put(JOBS, id, job)
         write('ZADD', LANES, 0, line(job.key) .. job.lane .. id)
         set_depth(job.key, lane, lane.waiting + 1)
@@ -152,33 +161,57 @@ local function place_of(id, job)
   end
 end
 
+local function state_in(key)
+  return not key and 'active' or key == DELAYED and 'delayed' or 'ready'
+end
+
 -- Takes a job out of wherever it waits. False if it does not: it is active.
 local function withdraw(id, job)
   local key, member = place_of(id, job)
   if not key then
     return false
   end
-  write('ZREM', key, member)
+  call('ZREM', key, member)
   if key == LANES then
     local lane = doc(HOLDERS, job.key)
     set_depth(job.key, lane, lane.waiting - 1)
     put(HOLDERS, job.key, lane)
-  elseif key == THROTTLED and not first_in_line(THROTTLED, job.rate) then
+  elseif key == THROTTLED and not first_throttled(job.rate) then
     write('ZREM', TURNS, job.rate)
   end
   return true
 end
 
--- Frees what an unfinished job holds.
-local function release(id, job)
-  local lane = job.key and doc(HOLDERS, job.key)
+-- Who holds a unique value, and whether for a window.
+local function claim_on(unique)
+  local id, ends = (doc(UNIQUE, unique) or ''):match('^(%S+) ?(%d*)$')
+  if id and (ends == '' or tonumber(ends) > now) then
+    return id, ends ~= ''
+  end
+end
+
+local function release_unique(id, unique)
+  if doc(UNIQUE, unique) == id then -- a debounce may have taken it over
+    put(UNIQUE, unique, false)
+  end
+end
+
+local function release_key(id, key)
+  local lane = doc(HOLDERS, key)
   local i = lane and position(lane, id)
   if i then
     table.remove(lane.holders, i)
-    advance(job.key, lane)
+    advance(key, lane)
+  end
+end
+
+-- Frees what an unfinished job holds.
+local function release(id, job)
+  if job.key then
+    release_key(id, job.key)
   end
   if job.unique then
-    put(UNIQUE, job.unique, false)
+    release_unique(id, job.unique)
   end
   if job.expires then
     write('ZREM', EXPIRY, 'x' .. id)
@@ -187,10 +220,12 @@ local function release(id, job)
 end
 
 local function notify(id, job)
-  for client in (job.watchers or ''):gmatch('%w+') do
-    redis.pcall('PUBLISH', signals .. ':' .. client, META .. id)
+  if job.watchers then
+    for client in job.watchers:gmatch('%w+') do
+      redis.pcall('PUBLISH', signals .. ':' .. client, META .. id)
+    end
+    job.watchers = nil
   end
-  job.watchers = nil
 end
 
 local function erase(id, job)
@@ -207,11 +242,11 @@ end
 local function finish(id, job, state, result)
   meta[state] = meta[state] + 1
   release(id, job)
-  local keep = job.keep or job.watchers and 60000
+  notify(id, job)
+  local keep = job.keep
   if not keep then
     return erase(id, job)
   end
-  notify(id, job)
   job.state, job.ended = state, now
   put(JOBS, id, job)
   if not job.history then
@@ -244,23 +279,20 @@ local function accept(id, job, body)
 
   local replaced
   if unique and job.state ~= 'dead' then
-    local claim = doc(UNIQUE, unique)
-    if claim and claim.id ~= id and (claim.ends or math.huge) > now then
-      local old = debounce and not claim.ends and doc(JOBS, claim.id)
+    local holder, windowed = claim_on(unique)
+    if holder and holder ~= id then
+      local old = debounce and not windowed and doc(JOBS, holder)
       if not old then
-        return claim.id
-      elseif not old.attempt and withdraw(claim.id, old) then
-        release(claim.id, old)
-        erase(claim.id, old)
-        id, replaced, job.watchers = claim.id, claim.id, old.watchers
-      else
-        old.unique = nil
-        put(JOBS, claim.id, old)
+        return holder
+      elseif not old.attempt and withdraw(holder, old) then
+        release(holder, old)
+        erase(holder, old)
+        id, replaced, job.watchers = holder, holder, old.watchers
       end
     end
-    put(UNIQUE, unique, { id = id, ends = ends })
+    put(UNIQUE, unique, ends and string.format('%s %d', id, ends) or id)
     if ends then
-      job.unique = nil -- the window frees it, not the job's end
+      job.unique = nil -- the window frees it, and not the job's end
       expire_at(ends, 'u' .. unique)
     end
   end
@@ -325,8 +357,7 @@ local function sweep()
     elseif what == 'o' then
       write('HDEL', ORDERS, name)
     elseif what == 'u' then
-      local claim = doc(UNIQUE, name)
-      if claim and (claim.ends or math.huge) <= now then
+      if not claim_on(name) then
         put(UNIQUE, name, false)
       end
     elseif what == 'x' then

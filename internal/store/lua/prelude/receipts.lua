@@ -1,7 +1,5 @@
 -- Makes a producer's call happen once. Its calls are numbered and serial, and
--- the answer to the last one is kept far longer than any client resends.
-
-local RECEIPT_LIFE = 600000
+-- the answer to the last one is kept.
 
 local producer, call_number = arg(), arg()
 
