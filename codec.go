@@ -2,10 +2,11 @@ package ferry
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/goccy/go-json"
 
 	"github.com/ferryq/ferry/internal/store"
 )

@@ -2,7 +2,6 @@ package ferry
 
 import (
 	"encoding"
-	"encoding/json"
 	"errors"
 	"maps"
 	"reflect"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/go-viper/mapstructure/v2"
+	"github.com/goccy/go-json"
 
 	"github.com/ferryq/ferry/internal/store"
 )

@@ -2,11 +2,12 @@ package ferry
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/goccy/go-json"
 
 	"github.com/ferryq/ferry/internal/store"
 )

@@ -49,6 +49,8 @@ func Main(m goleak.TestingM, options ...goleak.Option) {
 		// linger for five seconds, in a sleep that Close does not interrupt.
 		goleak.IgnoreAnyFunction("github.com/redis/rueidis.(*clusterClient)._refresh.func2"),
 		goleak.IgnoreAnyFunction("github.com/redis/rueidis.(*clusterClient).redirectOrNew.func1"),
+		// So does a refresh of the map of slots, for up to a second.
+		goleak.IgnoreAnyFunction("github.com/redis/rueidis.(*call).DelayDo.func1"),
 	)...)
 }
 

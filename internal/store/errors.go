@@ -102,6 +102,8 @@ func explain(reply replyError) error {
 	switch {
 	case strings.Contains(string(reply), "OOM command not allowed"):
 		return fmt.Errorf("%w: %w", ErrFull, reply)
+	case strings.Contains(string(reply), "cluster support disabled"):
+		return fmt.Errorf("%w: addr= in the URL needs a Cluster, or master_set= for Sentinel", ErrRefused)
 	case code == "FERRY_FORMAT":
 		return fmt.Errorf("%w: %w; upgrade Ferry", ErrRefused, replyError(detail))
 	case code == "FERRY_RULE":
@@ -109,7 +111,7 @@ func explain(reply replyError) error {
 	case code == "FERRY_GROUP":
 		return fmt.Errorf("%w: the group does not exist; name where it starts to create it", ErrRefused)
 	case slices.Contains([]string{"WRONGPASS", "NOAUTH", "NOPERM", "WRONGTYPE", "DENIED"}, code),
-		slices.ContainsFunc([]string{"DB index", "SELECT is not allowed", "unknown command", "AUTH <password>", "ACL failure", "The user executing"},
+		slices.ContainsFunc([]string{"DB index", "SELECT is not allowed", "unknown command", "AUTH <password>", "ACL failure", "The user executing", "No such master with that name"},
 			func(phrase string) bool { return strings.Contains(string(reply), phrase) }):
 		return fmt.Errorf("%w: %w", ErrRefused, reply)
 	}

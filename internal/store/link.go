@@ -3,11 +3,14 @@ package store
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/redis/rueidis"
 )
@@ -82,7 +85,7 @@ func (s *Store) open() (*link, error) {
 		return nil, err
 	}
 	l := &link{shared, solo}
-	for _, node := range s.inspect(s.life, l, "server", "memory") {
+	for _, node := range s.inspect(s.life, l) { // an old server takes one section or none
 		if err := s.suitable(node.Info); err != nil {
 			l.close()
 			return nil, err
@@ -152,6 +155,22 @@ type sockets struct{ open sync.Map }
 type socket struct {
 	net.Conn
 	sockets *sockets
+	address string
+}
+
+// Read closes every connection to a peer that has fallen silent on one. Each of
+// the others would otherwise take a whole timeout to find out, one after another.
+func (c *socket) Read(p []byte) (int, error) {
+	began := time.Now()
+	n, err := c.Conn.Read(p)
+	if errors.Is(err, os.ErrDeadlineExceeded) && time.Since(began) > callTimeout/2 { // not a caller's short deadline
+		for other := range c.sockets.open.Range {
+			if other := other.(*socket); other.address == c.address {
+				_ = other.Close()
+			}
+		}
+	}
+	return n, err
 }
 
 func (c *socket) Close() error {
@@ -183,7 +202,10 @@ func (s *Store) dialer(unix bool) func(context.Context, string, *net.Dialer, *tl
 		if err != nil {
 			return nil, unsentError{err}
 		}
-		c := &socket{conn, &s.sockets}
+		if dialer.FallbackDelay == sentinelMark {
+			s.sentinels.Store(conn.RemoteAddr().String(), nil)
+		}
+		c := &socket{conn, &s.sockets, address}
 		s.sockets.open.Store(c, nil)
 		if s.life.Err() != nil {
 			_ = c.Close()

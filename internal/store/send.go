@@ -17,7 +17,10 @@ var errAgain = errors.New("replication is not confirmed")
 
 // replicas is what a producer has learnt of its primary's replicas.
 type replicas struct {
-	present    bool
+	// seen is when ROLE last showed one.
+	seen time.Time
+	// credit is how many more waits may go unconfirmed, where ROLE is denied, before the replica counts as gone.
+	credit     int
 	roleDenied bool
 	waitDenied bool
 	probed     time.Time
@@ -30,7 +33,8 @@ func (r *replicas) plan(configured int) (role bool, count int, timeout time.Dura
 		return false, configured, replicaTimeout
 	case r.waitDenied:
 		return false, 0, 0
-	case r.present:
+	case r.credit > 0, time.Since(r.seen) < time.Second:
+		// Older news would cost each idle producer a whole timeout after the replica has gone.
 		return !r.roleDenied, 1, replicaTimeout
 	case r.roleDenied && time.Since(r.probed) > 5*time.Second:
 		// Only a wait can tell whether there is a replica.
@@ -77,8 +81,12 @@ func (p *producer) send(requests []*request, salt string, withSource bool) (*rec
 
 	s.pushing <- struct{}{}
 	conn, release := l.solo.Dedicate()
-	ctx, cancel := context.WithTimeout(context.Background(), s.redis.ConnWriteTimeout+timeout)
+	ctx, cancel := context.WithTimeout(context.Background(), s.redis.ConnWriteTimeout+replicaTimeout)
 	replies := conn.DoMulti(ctx, commands...)
+	if role && wanted == 0 && hasReplica(replies[writes]) {
+		wanted, timeout = 1, replicaTimeout
+		replies = append(replies, conn.Do(ctx, b.Wait().Numreplicas(1).Timeout(timeout.Milliseconds()).Build()))
+	}
 	cancel()
 	if len(blobs) > 0 && replies[writes-1].Error() != nil {
 		conn.Close() // it may be left inside the transaction
@@ -129,13 +137,15 @@ func (p *producer) result(replies []rueidis.RedisResult, blobs []string) (answer
 func (p *producer) confirm(replies []rueidis.RedisResult, role bool, wanted int, timeout time.Duration) error {
 	r, auto := &p.replicas, p.store.options.Replicas == AutoReplicas
 	if role {
-		reply, err := replies[0].ToArray()
+		err := replies[0].Error()
 		if r.roleDenied = denied(err); err != nil {
 			return fmt.Errorf("%w: %w", errAgain, err)
 		}
-		if r.present = len(reply) == 3 && len(items(reply[2])) > 0; !r.present {
-			return nil
-		} else if wanted == 0 {
+		if hasReplica(replies[0]) {
+			r.seen = time.Now()
+		} else if wanted > 0 {
+			// The replica may have been promoted, and the driver has had the whole wait to hear of that.
+			r.seen = time.Time{}
 			return errAgain
 		}
 	}
@@ -154,12 +164,19 @@ func (p *producer) confirm(replies []rueidis.RedisResult, role bool, wanted int,
 		return fmt.Errorf("%w: %w", errAgain, err)
 	}
 	if r.roleDenied {
-		r.present = confirmed > 0
+		if r.credit = max(r.credit-1, 0); confirmed > 0 {
+			r.credit = 5
+		}
 	}
 	if probe := timeout < replicaTimeout; int(confirmed) < wanted && !probe {
 		return fmt.Errorf("%d of %d replicas confirmed within %v", confirmed, wanted, timeout)
 	}
 	return nil
+}
+
+func hasReplica(role rueidis.RedisResult) bool {
+	reply, _ := role.ToArray()
+	return len(reply) == 3 && len(items(reply[2])) > 0
 }
 
 func denied(err error) bool {

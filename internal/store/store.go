@@ -31,6 +31,8 @@ const (
 	keepAlive = 2 * time.Second
 	// The most connections that pushes use at once, however many queues they go to.
 	pushConnections = 8
+	// The driver dials sentinels with a dialer of their own, which this value of a harmless field tells apart.
+	sentinelMark = 301 * time.Millisecond
 )
 
 // Options configure a Store. The zero value is not usable: start from Defaults.
@@ -67,8 +69,10 @@ type Store struct {
 	end     context.CancelFunc
 	tasks   sync.WaitGroup
 	sockets sockets
-	health  health
-	pushing chan struct{}
+	// sentinels holds the addresses at which sentinels were reached.
+	sentinels sync.Map
+	health    health
+	pushing   chan struct{}
 
 	link      atomic.Pointer[link]
 	mu        sync.Mutex
@@ -124,6 +128,7 @@ func (s *Store) tune(o rueidis.ClientOption) rueidis.ClientOption {
 	o.Dialer.Timeout, o.Dialer.KeepAlive = cmp.Or(o.Dialer.Timeout, 2*time.Second), keepAlive
 	o.TLSConfig = cmp.Or(s.options.TLS, o.TLSConfig)
 	o.Sentinel.Dialer, o.Sentinel.TLSConfig, o.Sentinel.TopologyRefreshInterval = o.Dialer, o.TLSConfig, 5*time.Second
+	o.Sentinel.Dialer.FallbackDelay = sentinelMark
 	o.DialCtxFn = s.dialer(o.DialCtxFn != nil)
 	if s.options.Credentials != nil {
 		o.AuthCredentialsFn = s.credentials
@@ -133,7 +138,11 @@ func (s *Store) tune(o rueidis.ClientOption) rueidis.ClientOption {
 
 // credentials asks again every few minutes, as services that rotate tokens
 // close a connection whose token has run out.
-func (s *Store) credentials(rueidis.AuthCredentialsContext) (rueidis.AuthCredentials, error) {
+func (s *Store) credentials(peer rueidis.AuthCredentialsContext) (rueidis.AuthCredentials, error) {
+	// The driver asks for the sentinels too, which have users of their own.
+	if _, ok := s.sentinels.Load(peer.Address.String()); ok {
+		return rueidis.AuthCredentials{Username: s.redis.Sentinel.Username, Password: s.redis.Sentinel.Password}, nil
+	}
 	ctx, cancel := context.WithTimeout(s.life, Patience)
 	defer cancel()
 	username, password, err := s.options.Credentials(ctx)
@@ -180,7 +189,7 @@ func (s *Store) Skew(d time.Duration) {
 
 // Ping makes one attempt to reach the server.
 func (s *Store) Ping(ctx context.Context) error {
-	_, err := s.do(ctx, func(b rueidis.Builder) rueidis.Completed { return b.Ping().Build() })
+	_, err := s.do(ctx, arbitrary("EXISTS", s.registryKey())) // a Cluster's PING may go to a replica that is down
 	return err
 }
 
