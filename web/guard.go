@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -15,6 +16,16 @@ import (
 
 // maxBody fits the largest payload in base64, with its options.
 const maxBody = 24 << 20
+
+// readHeaders go with whatever a browser can be sent to.
+var readHeaders = http.Header{
+	"Content-Security-Policy": {"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"},
+	"Cross-Origin-Resource-Policy": {"same-origin"},
+	"X-Content-Type-Options":       {"nosniff"},
+	"Referrer-Policy":              {"same-origin"},
+	"Cache-Control":                {"no-store"},
+}
 
 // guard stands before every route, so no route can forget a check.
 type guard struct {
@@ -44,6 +55,9 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r = rooted(r); r.URL.Path == "/healthz" && isRead(r) {
 		g.health.ServeHTTP(w, r)
 		return
+	}
+	if isRead(r) {
+		maps.Copy(w.Header(), readHeaders)
 	}
 	if refusal := g.check(r); refusal != nil {
 		if refusal.Status == http.StatusUnauthorized {

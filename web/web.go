@@ -5,16 +5,15 @@
 //
 //	mux.Handle("/ferry/", http.StripPrefix("/ferry", web.New(client, web.Options{})))
 //
-// The API is under api/v1, and api/openapi.json describes it.
+// The API is under api/v1, and api/v1/openapi.yaml describes it.
 package web
 
 import (
-	"context"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/ferryq/ferry"
+	"github.com/ferryq/ferry/admin"
 )
 
 // Options configure the handler. The zero value serves this machine alone, with no login.
@@ -42,21 +41,17 @@ func New(client *ferry.Client, options Options) http.Handler {
 	if options.Metrics != nil {
 		mux.Handle("GET /metrics", options.Metrics)
 	}
+	newDashboard(client, options).route(mux)
+	(&api{client, admin.New(client)}).route(mux)
 	return newGuard(options, Health(client), mux)
 }
 
-// Health answers 200 if the client's latest call to Redis succeeded and is
-// recent, and 503 if not. An idle client makes a call to find out. The answer
-// has no detail, so it needs no login.
+// Health answers 200 while [admin.Admin.Health] is good, and 503 while it is
+// not. The answer has no detail, so it needs no login.
 func Health(client *ferry.Client) http.Handler {
+	a := admin.New(client)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		health := client.Health()
-		if time.Since(health.LastSuccess) > 6*time.Second || health.Err != nil {
-			ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
-			defer cancel()
-			health.Err = client.Ping(ctx)
-		}
-		if health.Err != nil {
+		if !a.Health(r.Context()).OK {
 			http.Error(w, "cannot reach Redis", http.StatusServiceUnavailable)
 			return
 		}
