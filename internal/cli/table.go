@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferryq/ferry/internal/safetext"
+)
+
+func bindJSON(cmd *cobra.Command, into *bool) {
+	cmd.Flags().BoolVar(into, "json", false, "print JSON, for programs")
+}
+
+// table aligns rows whose cells may be users' text.
+type table struct{ *tabwriter.Writer }
+
+func newTable(out io.Writer) table { return table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
+
+func (t table) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = safetext.Line(fmt.Sprint(cell))
+	}
+	fmt.Fprintln(t, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
+}
+
+// listing is one way to print a slice for programs, and one for people.
+type listing[T any] struct {
+	// header has the columns' names. Without rows, empty goes to stderr in their place.
+	header []any
+	empty  string
+	row    func(T) []any
+}
+
+func (l listing[T]) print(a *app, items []T, asJSON bool) error {
+	switch {
+	case asJSON:
+		return a.printJSON(append([]T{}, items...))
+	case len(items) == 0:
+		a.note("%s", l.empty)
+		return nil
+	}
+	return l.write(a.stdout, items)
+}
+
+func (l listing[T]) write(out io.Writer, items []T) error {
+	t := newTable(out)
+	t.row(l.header...)
+	for _, item := range items {
+		row := l.row(item)
+		for i, cell := range row[:len(row)-1] {
+			if cell == "" {
+				row[i] = "-"
+			}
+		}
+		t.row(row...)
+	}
+	return t.Flush()
+}
+
+// when returns text if the condition holds.
+func when(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
+}
+
+// remarks joins those that are not empty.
+func remarks(all ...string) string {
+	return strings.Join(slices.DeleteFunc(all, func(s string) bool { return s == "" }), ", ")
+}
