@@ -106,7 +106,11 @@ func (a *Admin) Import(ctx context.Context, t Target, r io.Reader, progress func
 		before := done.Stored + done.Duplicates
 		if err := a.admit(ctx, t, batch, &done); err != nil {
 			line := lines[min(done.Stored+done.Duplicates-before, len(lines)-1)]
-			failure = fmt.Errorf("the lines before line %d were imported, up to %d more may have been, and the rest were not: %w", line, scanSize, err)
+			doubt := ""
+			if !errors.Is(err, ferry.ErrNotStored) && !store.Lasting(err) {
+				doubt = fmt.Sprintf(" those up to line %d may have been,", lines[len(lines)-1])
+			}
+			failure = fmt.Errorf("the lines before line %d were imported,%s and the rest were not: %w", line, doubt, err)
 		}
 		if batch, lines, size = batch[:0], lines[:0], 0; progress != nil {
 			progress(done)

@@ -17,6 +17,9 @@ import (
 // Text is any bytes. In JSON it is a string if they are UTF-8, and otherwise {"base64": "..."}.
 type Text string
 
+// The JSON decoder would replace such bytes in silence.
+var errNotUTF8 = errors.New(`it is not UTF-8; give other bytes as {"base64": "..."}`)
+
 type binaryText struct {
 	Base64 []byte `json:"base64"`
 }
@@ -36,7 +39,7 @@ func (t Text) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON implements [json.Unmarshaler].
 func (t *Text) UnmarshalJSON(data []byte) error {
 	if !utf8.Valid(data) {
-		return errors.New(`text is not UTF-8; give other bytes as {"base64": "..."}`)
+		return errNotUTF8
 	}
 	if json.Unmarshal(data, (*string)(t)) == nil {
 		return nil
@@ -51,6 +54,9 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 
 // decodeStrictly refuses fields that into has no place for, and anything after the value.
 func decodeStrictly(data []byte, into any) error {
+	if !utf8.Valid(data) {
+		return errNotUTF8
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(into); err != nil {

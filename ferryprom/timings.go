@@ -2,7 +2,6 @@ package ferryprom
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -32,8 +31,7 @@ func NewTimings() *Timings {
 
 // Middleware is the [ferry.Middleware] that feeds the histograms. A batch counts as one run.
 func (t *Timings) Middleware(ctx context.Context, call *ferry.Call, next func(context.Context) error) error {
-	// A name that is not UTF-8 is refused further in, and would make a label panic.
-	name, histogram := strings.ToValidUTF8(call.Name, "\uFFFD"), t.push
+	name, histogram := telemetry.Text(call.Name), t.push
 	if !call.Push {
 		histogram = t.run
 		for _, job := range call.Jobs {

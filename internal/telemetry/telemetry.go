@@ -3,6 +3,7 @@ package telemetry
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/ferryq/ferry"
 	"github.com/ferryq/ferry/internal/engine"
@@ -26,4 +27,15 @@ func Result(err error) string {
 		return "error"
 	}
 	return "ok"
+}
+
+// Text makes a name or an error valid UTF-8, without which a label panics and an export of spans fails.
+func Text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+// Cause returns the handler's own error, without what Permanent or RetryAfter put around it.
+func Cause(err error) error {
+	if verdict, ok := errors.AsType[*engine.Verdict](err); ok && verdict.Err != nil {
+		return verdict.Err
+	}
+	return err
 }
