@@ -17,7 +17,7 @@ func (a *app) retry() *cobra.Command {
 	return a.act(admin.Retry, "retried", &cobra.Command{
 		Short: "Run dead jobs again, or delayed jobs now",
 		Long:  "Run jobs by ID, or all that match the filters: dead ones, unless --state says delayed.\nA dead job gets all its attempts back.",
-		Example: `  ferry retry emails 0000002k7fq3xw
+		Example: `  ferry retry emails 00000000002k-7fq3xw
   ferry retry emails --error timeout --dry-run
   ferry retry emails --all --spread 10m`,
 	})
@@ -27,7 +27,7 @@ func (a *app) cancel() *cobra.Command {
 	return a.act(admin.Cancel, "cancelled", &cobra.Command{
 		Short: "End jobs that wait or run",
 		Long:  "End unfinished jobs by ID, or all that match the filters. One that waits never runs.\nOne that runs is stopped, and is not retried.",
-		Example: `  ferry cancel emails 0000002k7fq3xw
+		Example: `  ferry cancel emails 00000000002k-7fq3xw
   ferry cancel emails --key tenant-9 --yes`,
 	})
 }
@@ -36,7 +36,7 @@ func (a *app) delete() *cobra.Command {
 	return a.act(admin.Delete, "deleted", &cobra.Command{
 		Short: "Erase jobs in any state",
 		Long:  "Erase jobs by ID, or all that match the filters. \"ferry destroy\" deletes a queue itself.",
-		Example: `  ferry delete emails 0000002k7fq3xw
+		Example: `  ferry delete emails 00000000002k-7fq3xw
   ferry delete emails --state dead --until 7d`,
 	})
 }

@@ -69,7 +69,8 @@ func (a *app) execute(ctx context.Context, version string, args []string) int {
 	}
 	if err != nil && !a.running {
 		// Cobra's suggestions span lines.
-		err = usage("%s (see `%s --help`)", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath())
+		suggestion := strings.NewReplacer("\n\nDid you mean this?", "; did you mean:")
+		err = usage("%s (see `%s --help`)", strings.Join(strings.Fields(suggestion.Replace(err.Error())), " "), cmd.CommandPath())
 	}
 	return a.report(err)
 }
@@ -110,6 +111,17 @@ func (a *app) root(version string) *cobra.Command {
 		a.freeKey(), a.clearRule(), a.groups(), a.destroy(), a.export(), a.importJobs())
 	section("Serve", a.serve(), a.demo())
 	root.AddCommand(a.demoVictim())
+
+	// Left to itself, cobra answers an unknown shell or topic with its help and success.
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.RunE = showHelp
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		_, _, err := root.Find(topic)
+		return err
+	}
 	return root
 }
 
@@ -145,7 +157,12 @@ func takes(least, most int) cobra.PositionalArgs {
 
 // family is a command that only holds others.
 func family(use, short string, members ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: showHelp}
 	cmd.AddCommand(members...)
 	return cmd
 }
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
+// surviveClosedPipes makes a write that nobody reads an error, where it would kill the process.
+func surviveClosedPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }

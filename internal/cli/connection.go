@@ -59,6 +59,21 @@ func (c *connection) address() string {
 
 func (c *connection) keyPrefix() string { return cmp.Or(c.prefix, os.Getenv("FERRY_PREFIX"), "ferry") }
 
+// environment passes the flags that were given on to a program that runs ferry
+// in its turn. It adds no password, as the program may print its environment.
+func (c *connection) environment() []string {
+	env := os.Environ()
+	for name, value := range map[string]string{
+		"FERRY_URL": when(c.url != "", c.withoutPassword().String()), "FERRY_PREFIX": c.prefix, "FERRY_PASSWORD_COMMAND": c.passwordCommand,
+		"FERRY_TLS_CA": c.ca, "FERRY_TLS_CERT": c.certificate, "FERRY_TLS_KEY": c.key,
+	} {
+		if value != "" {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
 // open returns a client whether or not Redis is up.
 func (a *app) open(ctx context.Context, more ...ferry.ClientOption) (*ferry.Client, error) {
 	c := &a.connection

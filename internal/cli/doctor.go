@@ -57,5 +57,5 @@ func (a *app) printFindings(findings []admin.Finding, asJSON bool) error {
 			t.row("", "", "fix: "+f.Fix)
 		}
 	}
-	return t.Flush()
+	return t.flush()
 }

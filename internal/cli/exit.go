@@ -30,6 +30,8 @@ type exitError struct {
 	code int
 }
 
+func (e exitError) Unwrap() error { return e.error }
+
 func usage(format string, args ...any) error {
 	return exitError{fmt.Errorf(format, args...), exitUsage}
 }
@@ -67,7 +69,7 @@ func (a *app) report(err error) int {
 }
 
 // urlPassword finds passwords in whatever quotes a URL, such as the complaint about a mistyped flag.
-var urlPassword = regexp.MustCompile(`(://[^:/\s]*:)\S*(@)|(password=)[^&\s"]+`)
+var urlPassword = regexp.MustCompile(`(://[^:/\s[]*:)\S*(@)|(password=)[^&\s"]+`)
 
 // note writes one line for people, on standard error.
 func (a *app) note(format string, args ...any) {

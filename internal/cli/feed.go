@@ -9,9 +9,7 @@ import (
 	"io"
 	"iter"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +23,7 @@ type input struct {
 	files []string
 
 	unit    string // what the numbers of its batches count
+	count   int    // how many there are, or 0 for lines
 	batches iter.Seq2[lines.Batch, error]
 }
 
@@ -48,6 +47,7 @@ func (in *input) open(a *app, args []string) error {
 		}
 		in.unit, all.Lines, all.Numbers = "file", append(all.Lines, payload), append(all.Numbers, i+1)
 	}
+	in.count = len(all.Lines)
 	in.batches = func(yield func(lines.Batch, error) bool) { yield(all, nil) }
 	if in.unit == "" {
 		in.unit, in.batches = "line", lines.Read(a.stdin, store.MaxPayload)
@@ -98,8 +98,7 @@ func (f *feed) run(ctx context.Context, a *app, in *input) error {
 	if in.unit == "line" && isTerminal(a.stdin) {
 		a.note("reading one payload a line; Ctrl-D ends")
 	}
-	// Dying of a closed pipe would leave no word of how far the input got.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	surviveClosedPipes() // or there would be no word of how far the input got
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 
@@ -120,7 +119,11 @@ func (f *feed) run(ctx context.Context, a *app, in *input) error {
 	if errors.Is(err, context.Canceled) && done.doubt == 0 {
 		err = errInterrupted
 	}
+	if failure, ok := errors.AsType[*ferry.PushError](err); ok && errors.Is(failure.Outcome, ferry.ErrNotStored) {
+		err = failure.Cause // its counts are of one batch, not of the input
+	}
 	if err != nil {
+		done.all = done.all || in.count > 0 && max(done.stored, done.doubt) == in.count
 		return fmt.Errorf("%w; %s", err, done.describe(in.unit, cmp.Or(f.verb, "stored")))
 	}
 	return nil
@@ -205,8 +208,8 @@ func (f *feed) printAll(a *app, stored <-chan []ferry.Ref) error {
 
 // extent is how far a feed got, by the numbers of its input.
 type extent struct {
-	stored, doubt int // the last that is stored, and the last that may be
-	all           bool
+	stored, doubt int  // the last that is stored, and the last that may be
+	all           bool // nothing follows those
 }
 
 func (e extent) describe(unit, verb string) string {
@@ -224,6 +227,8 @@ func (e extent) describe(unit, verb string) string {
 		parts = append(parts, "in doubt: "+span(e.stored+1, e.doubt))
 	}
 	switch {
+	case e.all && e.doubt > 0:
+		return strings.Join(parts, "; ")
 	case e.all:
 		return "everything was " + verb
 	case parts == nil:

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -25,30 +24,34 @@ const (
 type handler struct {
 	program *program.Program
 	hurry   context.Context
+	stop    func(cause error) // ends the worker
 	snooze  time.Duration
 	running atomic.Int64
 }
 
-func (w *workCommand) newHandler(command []string) (*handler, error) {
+func (w *workCommand) newHandler(command []string, stop func(error)) (*handler, error) {
 	p, err := program.New(command, program.Config{
-		// A program that runs ferry reaches the same server, and one that prints its environment shows no password.
-		Env:    append(os.Environ(), "FERRY_URL="+w.connection.withoutPassword().String(), "FERRY_PREFIX="+w.connection.keyPrefix()),
-		Stdout: w.stdout, Stderr: w.stderr,
+		Env:    w.connection.environment(),
+		Stdout: asText(w.stdout), Stderr: asText(w.stderr),
 		MaxOutput: store.MaxPayload + 1, // so that a result over the limit is refused, not cut
-		KillAfter: killAfter,
+		KillAfter: w.killAfter,
 	})
 	if err != nil {
 		return nil, usage("%w", err)
 	}
-	return &handler{program: p, hurry: w.hurry, snooze: w.snooze}, nil
+	return &handler{program: p, hurry: w.hurry, stop: stop, snooze: w.snooze}, nil
 }
 
 // killAfter is short where the job is about to pass to another worker.
-func killAfter(cause error) time.Duration {
-	if errors.Is(cause, ferry.ErrTimeout) || errors.Is(cause, ferry.ErrCancelled) {
+func (w *workCommand) killAfter(cause error) time.Duration {
+	const short = 500 * time.Millisecond
+	switch {
+	case errors.Is(cause, ferry.ErrTimeout), errors.Is(cause, ferry.ErrCancelled):
 		return 2 * time.Second
+	case w.limit > 0:
+		return min(short, w.limit/100) // a short run leaves its handlers less time to return
 	}
-	return 500 * time.Millisecond
+	return short
 }
 
 func (h *handler) run(ctx context.Context, input []byte, env ...string) ([]byte, error) {
@@ -63,6 +66,9 @@ func (h *handler) run(ctx context.Context, input []byte, env ...string) ([]byte,
 		failure.Cause = errors.New("stopped") // the engine names the timeout
 	}
 	switch status := program.ExitCode(err); {
+	case errors.Is(err, program.ErrOutputLost):
+		h.stop(err)
+		return nil, ferry.Snooze(0)
 	case errors.Is(err, errInterrupted):
 		return nil, ferry.Snooze(0)
 	case status == statusPermanent:

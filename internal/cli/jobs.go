@@ -83,7 +83,7 @@ func (a *app) jobs() *cobra.Command {
 
 // printJobRow has columns of fixed widths, since it cannot wait for the widest cell.
 func (a *app) printJobRow(job admin.Job, first, asJSON bool) error {
-	const columns = "%-16s  %-9s  %5v  %-12s  %-41s  %s"
+	const columns = "%-19s  %-9s  %5v  %-12s  %-41s  %s"
 	if asJSON {
 		fmt.Fprint(a.stdout, cmp.Or(when(first, "["), ","))
 		return a.printJSON(job)
@@ -112,7 +112,7 @@ func (a *app) show() *cobra.Command {
 	cmd := a.operate(&cobra.Command{
 		Use:     "show",
 		Short:   "Show one job, with its error, progress and result",
-		Example: "  ferry show emails 0000002k7fq3xw\n  ferry show thumbnails 0000002k7fq3xw --payload > photo.jpg",
+		Example: "  ferry show emails 00000000002k-7fq3xw\n  ferry show thumbnails 00000000002k-7fq3xw --payload > photo.jpg",
 	}, &op, func(ctx context.Context, operands []string) error {
 		job, err := op.admin.Job(ctx, op.target, operands[0])
 		switch {
@@ -164,7 +164,7 @@ func (a *app) printJob(job admin.Job) error {
 	for _, name := range slices.Sorted(maps.Keys(job.Headers)) {
 		field("Header", name+"="+job.Headers[name])
 	}
-	err := t.Flush()
+	err := t.flush()
 	for _, section := range [][2]string{{"Error", job.Error}, {"Payload", payloadOf(job)}, {"Result", string(job.Result)}} {
 		if text := section[1]; text != "" && err == nil {
 			const shown = 16 << 10

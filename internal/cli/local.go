@@ -16,7 +16,7 @@ import (
 )
 
 // durable has the disk confirm each write before Redis does. Pushes share their writes, so this costs little.
-var durable = []string{"--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction", "--save", ""}
+var durable = []string{"--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction", "--save", "", "--pidfile", "redis.pid"}
 
 // startLocal runs a server on the data in dir. The directory remembers its
 // port, so that its URL stays the same and no second server shares its files.

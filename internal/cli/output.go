@@ -37,6 +37,21 @@ func (a *app) printData(data []byte, end string) error {
 	return err
 }
 
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+// asText passes bytes on exactly to a program, and as text to a terminal.
+func asText(out io.Writer) io.Writer {
+	if !isTerminal(out) {
+		return out
+	}
+	return writerFunc(func(p []byte) (int, error) {
+		_, err := io.WriteString(out, safetext.Block(string(p)))
+		return len(p), err
+	})
+}
+
 // jsonLine encodes a value whose type always can be.
 func jsonLine(value any) []byte {
 	var line bytes.Buffer
@@ -70,12 +85,13 @@ func rough(d time.Duration) string {
 	switch {
 	case d < time.Second:
 		return d.Round(time.Millisecond).String()
-	case d < time.Hour:
+	case d.Round(time.Second) < time.Hour:
 		return d.Round(time.Second).String()
 	case d < 2*day:
 		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
 	}
-	return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
+	d = d.Round(time.Hour)
+	return fmt.Sprint(int64(d/day), "d", when(d%day > 0, fmt.Sprintf("%dh", d%day/time.Hour)))
 }
 
 // relative says how long ago t was, or how soon it is.

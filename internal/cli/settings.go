@@ -87,7 +87,7 @@ func (a *app) limits() *cobra.Command {
 		t.row("rate", rate(l.Rate))
 		t.row("key-rate", rate(l.KeyRate))
 		t.row("max-backlog", orNone(l.MaxBacklog > 0, l.MaxBacklog))
-		return t.Flush()
+		return t.flush()
 	})
 	edit(cmd, &changes, func(l *admin.Limits) *int { return &l.Concurrency }, parseCount, "concurrency", "run `N` jobs at once")
 	edit(cmd, &changes, func(l *admin.Limits) *int { return &l.KeyConcurrency }, parseCount, "key-concurrency", "run `N` jobs of one key at once")
@@ -125,7 +125,7 @@ is kept besides. 0 is the default: 24h and 1000000 for a topic, no bound for a s
 		t := newTable(a.stdout)
 		t.row("max-age", cmp.Or(when(w.MaxAge > 0, rough(time.Duration(w.MaxAge))), "default"))
 		t.row("max-length", cmp.Or(when(w.MaxLength > 0, fmt.Sprint(w.MaxLength)), "default"))
-		return t.Flush()
+		return t.flush()
 	})
 	edit(cmd, &changes, func(w *admin.Window) *time.Duration { return (*time.Duration)(&w.MaxAge) }, parseDuration, "max-age", "keep entries for `D`")
 	edit(cmd, &changes, func(w *admin.Window) *int64 { return &w.MaxLength }, func(text string) (int64, error) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -17,16 +18,32 @@ func bindJSON(cmd *cobra.Command, into *bool) {
 }
 
 // table aligns rows whose cells may be users' text.
-type table struct{ *tabwriter.Writer }
+type table struct {
+	out     io.Writer
+	aligner *tabwriter.Writer
+	aligned strings.Builder
+}
 
-func newTable(out io.Writer) table { return table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
+func newTable(out io.Writer) *table {
+	t := &table{out: out}
+	t.aligner = tabwriter.NewWriter(&t.aligned, 0, 0, 2, ' ', 0)
+	return t
+}
 
-func (t table) row(cells ...any) {
+func (t *table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
 		texts[i] = safetext.Line(fmt.Sprint(cell))
 	}
-	fmt.Fprintln(t, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
+	fmt.Fprintln(t.aligner, strings.Join(texts, "\t"))
+}
+
+var padding = regexp.MustCompile(`(?m) +$`)
+
+func (t *table) flush() error {
+	_ = t.aligner.Flush() // into memory
+	_, err := io.WriteString(t.out, padding.ReplaceAllString(t.aligned.String(), ""))
+	return err
 }
 
 // listing is one way to print a slice for programs, and one for people.
@@ -60,7 +77,7 @@ func (l listing[T]) write(out io.Writer, items []T) error {
 		}
 		t.row(row...)
 	}
-	return t.Flush()
+	return t.flush()
 }
 
 // when returns text if the condition holds.

@@ -67,10 +67,6 @@ func (a *app) exportLines(ctx context.Context, op *operation, filter admin.Filte
 	}))
 }
 
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
-
 // terminalLines makes JSON Lines safe to show. It waits for whole lines, so as not to split a character.
 type terminalLines struct {
 	out     io.Writer

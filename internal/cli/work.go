@@ -3,8 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,6 +15,7 @@ import (
 	"github.com/ferryq/ferry"
 	"github.com/ferryq/ferry/admin"
 	"github.com/ferryq/ferry/ferryprom"
+	"github.com/ferryq/ferry/internal/program"
 )
 
 type workCommand struct {
@@ -122,7 +126,10 @@ func (w *workCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	h, err := w.newHandler(command)
+	surviveClosedPipes() // or the running jobs would be charged with a crash
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	h, err := w.newHandler(command, stop)
 	if err != nil {
 		return err
 	}
@@ -139,11 +146,11 @@ func (w *workCommand) run(ctx context.Context, args []string) error {
 	}
 	log := w.logger()
 	if w.listen != "" {
-		addr, stop, err := serveProbes(w.listen, client, metrics(timings, ferryprom.NewCollector(client, target)))
+		addr, closeProbes, err := serveProbes(w.listen, client, metrics(timings, ferryprom.NewCollector(client, target)))
 		if err != nil {
 			return err
 		}
-		defer stop() //nolint:errcheck // the process is about to end
+		defer closeProbes() //nolint:errcheck // the process is about to end
 		log.Info("serving /healthz and /metrics", "url", "http://"+addr.String())
 	}
 	if client.Health().Err == nil && isTerminal(w.stderr) && !w.untilEmpty {
@@ -154,7 +161,14 @@ func (w *workCommand) run(ctx context.Context, args []string) error {
 			log.Info("stopping once the running jobs end; signal again to hand them back now", "running", n, "grace", w.grace)
 		}
 	})()
-	return w.start(ctx, client, target.Name, h, w.options(time.Since(began)))
+	err = w.start(ctx, client, target.Name, h, w.options(time.Since(began)))
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, program.ErrOutputLost):
+		return cause
+	case errors.Is(err, ferry.ErrRefused) && strings.Contains(err.Error(), "name where it starts"):
+		return fmt.Errorf("%w: --from oldest, or --from latest", err)
+	}
+	return err
 }
 
 // options takes the time that start-up took out of --for.

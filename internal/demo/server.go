@@ -6,8 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/alicebob/miniredis/v2"
-
+	"github.com/ferryq/ferry/internal/memredis"
 	"github.com/ferryq/ferry/internal/redisproc"
 )
 
@@ -20,11 +19,11 @@ type server struct {
 func startServer(ctx context.Context) (server, error) {
 	binary, err := redisproc.Find()
 	if errors.Is(err, redisproc.ErrNotInstalled) {
-		mini, err := miniredis.Run()
+		url, stop, err := memredis.Start()
 		if err != nil {
 			return server{}, err
 		}
-		return server{"miniredis in this process, as no redis-server or valkey-server is on PATH", "redis://" + mini.Addr(), mini.Close}, nil
+		return server{"miniredis in this process, as no redis-server or valkey-server is on PATH", url, stop}, nil
 	}
 	dir, err := os.MkdirTemp("", "ferry-demo-")
 	if err != nil {

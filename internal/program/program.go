@@ -20,6 +20,9 @@ const GuardCommand = "guard-jobs"
 // So much of the end of standard error goes into a job's error.
 const errorTail = 1 << 10
 
+// ErrOutputLost means that a run succeeded, and that its standard output could not be passed on.
+var ErrOutputLost = errors.New("the program's output could not be written")
+
 // Program is a command that can run many times at once.
 type Program struct {
 	path   string
@@ -97,6 +100,9 @@ func (p *Program) Run(ctx context.Context, input []byte, env ...string) ([]byte,
 	}
 	if err != nil {
 		return nil, &Failure{err, strings.TrimSpace(strings.ToValidUTF8(string(complaint), "\uFFFD"))}
+	}
+	if lost := stdout.failure.Load(); lost != nil {
+		return nil, fmt.Errorf("%w: %w", ErrOutputLost, *lost)
 	}
 	return output, nil
 }

@@ -21,6 +21,7 @@ type relay struct {
 
 	ended   chan struct{}
 	writing atomic.Bool
+	failure atomic.Pointer[error] // why some of the stream was not passed on
 	mu      sync.Mutex
 	kept    []byte
 }
@@ -40,7 +41,7 @@ func (r *relay) open() (*os.File, error) {
 	return into, nil
 }
 
-// Write never fails: a job's outcome does not depend on who reads the worker's output.
+// Write never fails, so that the program is not cut off in the middle of its job.
 func (r *relay) Write(p []byte) (int, error) {
 	r.mu.Lock()
 	if r.tail {
@@ -53,7 +54,9 @@ func (r *relay) Write(p []byte) (int, error) {
 
 	r.writing.Store(true)
 	defer r.writing.Store(false)
-	_, _ = r.to.Write(p)
+	if _, err := r.to.Write(p); err != nil {
+		r.failure.Store(&err)
+	}
 	return len(p), nil
 }
 
