@@ -26,6 +26,22 @@ func TestDoctorPassesASoundServer(t *testing.T) {
 	equal(t, r.levels(), "version:ok eviction:ok persistence:ok replication:ok memory:ok groups:ok workers:ok")
 }
 
+func TestDoctorChecksEachPrimary(t *testing.T) {
+	t.Parallel()
+	r := newRigAt(t, redistest.StartCluster(t, 0).URL())
+	equal(t, r.levels(), strings.Repeat("version:ok eviction:ok persistence:warning replication:warning memory:warning ", 3)+"groups:ok workers:ok")
+}
+
+func TestDoctorFindsAGroupMadeOutside(t *testing.T) {
+	r := newRig(t)
+	r.push(admin.Target{Kind: admin.Topic, Name: "t"}, "x")
+	raw := redistest.Raw(t, r.url)
+	redistest.Must(t, raw.Do(r.ctx, raw.B().XgroupCreate().Key(r.prefix+":{topic:t}:entries").Group("stray").Id("0").Build()).Error())
+	equal(t, strings.HasSuffix(r.levels(), "groups:warning workers:ok"), true)
+	redistest.Must(t, r.Destroy(r.ctx, admin.Target{Kind: admin.Topic, Name: "t", Group: "stray"}))
+	equal(t, strings.HasSuffix(r.levels(), "groups:ok workers:ok"), true)
+}
+
 func TestDoctorFindsEachFault(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, "--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru")
@@ -55,8 +71,8 @@ func TestHealthFollowsRedis(t *testing.T) {
 	r := newRigAt(t, proxy.URL())
 	equal(t, r.Health(r.ctx).OK, true)
 	proxy.Refuse()
-	redistest.Eventually(t, "bad health", func() bool { return !r.Health(r.ctx).OK })
-	if h := r.Health(r.ctx); h.Error == "" || h.LastSuccess.IsZero() {
+	fails(t, r.client.Ping(r.ctx), ferry.ErrUnreachable, "")
+	if h := r.Health(r.ctx); h.OK || h.Error == "" || h.LastSuccess.IsZero() {
 		t.Errorf("the health is %+v", h)
 	}
 	redistest.Must(t, proxy.Heal())

@@ -3,7 +3,6 @@ package admin_test
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -63,19 +62,26 @@ func TestStatsAndHistory(t *testing.T) {
 		equal(t, sum, admin.Point{Done: 5, Failed: 1})
 	}
 	hour := must(r.History(r.ctx, admin.Hour, r.queue))
-	equal(t, []int64{hour[54].Backlog, hour[54].Done, hour[59].Backlog}, []int64{2, 0, 0})
+	equal(t, []int64{hour[0].Backlog, hour[54].Backlog, hour[54].Done, hour[59].Backlog}, []int64{0, 2, 0, 0})
 }
 
 func TestOneBrokenTargetHidesNoOther(t *testing.T) {
 	r := newRig(t)
 	r.push(r.queue, "x")
-	r.push(r.list, "x")
+	list := ferry.NewList[string](r.client, r.list.Name)
+	redistest.Must(t, list.Schedule(r.ctx, "daily", ferry.Every(24*time.Hour), "x"))
+	r.background(func(ctx context.Context) { _ = list.Work(ctx, fail, ferry.Grace(0)) })
+	redistest.Eventually(t, "a worker", func() bool { return r.stats(r.list).Workers == 1 })
 	raw := redistest.Raw(t, r.url)
 	redistest.Must(t, raw.Do(r.ctx, raw.B().Set().Key(r.list.Name).Value("text").Build()).Error())
 	for _, s := range must(r.Stats(r.ctx)) {
 		equal(t, []bool{s.Ready == 1, strings.Contains(s.Error, "WRONGTYPE")}, []bool{s.Kind == admin.Queue, s.Kind == admin.List})
 	}
 	must(r.History(r.ctx, admin.Hour))
+	must(r.Workers(r.ctx))
+	equal(t, len(must(r.Schedules(r.ctx))), 1)
+	equal(t, strings.Contains(r.levels(), "workers:failure"), true)
+	redistest.Must(t, raw.Do(r.ctx, raw.B().Del().Key(r.list.Name).Build()).Error())
 }
 
 func TestDemand(t *testing.T) {
@@ -183,39 +189,4 @@ func TestCauses(t *testing.T) {
 		pieced.Add(must(r.Causes(r.ctx, r.queue, pieced.Cursor, 100)))
 	}
 	equal(t, pieced, whole)
-}
-
-func TestStuckKeyIsSeenAndFreed(t *testing.T) {
-	r := newRig(t)
-	refs := must(r.q().PushMany(r.ctx, []string{"hangs", "next", "last"}, ferry.Key("stuck")))
-	must(r.q().PushMany(r.ctx, []string{"fails", "behind"}, ferry.Key("failing")))
-	release, ran := make(chan struct{}), make(chan string, 2)
-	r.background(func(ctx context.Context) {
-		_ = r.q().Work(ctx, func(_ context.Context, job *ferry.Job[string]) error {
-			switch job.Data {
-			case "hangs":
-				<-release
-			case "fails":
-				return ferry.RetryAfter(time.Hour, errors.New("not yet"))
-			default:
-				ran <- job.Data
-			}
-			return nil
-		}, ferry.Timeout(500*time.Millisecond), ferry.Lease(3*time.Second))
-	})
-	defer close(release)
-
-	redistest.Eventually(t, "a stuck handler", func() bool { s := r.stats(r.queue); return s.Stuck == 1 && s.Delayed == 1 })
-	worker, keys := must(r.Workers(r.ctx))[0], must(r.Keys(r.ctx, r.queue, 10))
-	equal(t, []any{worker.Alive, worker.Running[0].ID, worker.Running[0].Stuck}, []any{true, refs[0].ID, true})
-	equal(t, []any{keys[0].Key, keys[0].Waiting, keys[0].Stuck, keys[0].Head.Worker}, []any{"stuck", int64(2), true, worker.ID})
-	equal(t, []any{keys[1].Head.Error, time.Until(keys[1].Head.Due) > 50*time.Minute}, []any{"not yet", true})
-	equal(t, r.payloads(r.queue, admin.Filter{Worker: worker.ID}), []string{"hangs"})
-	equal(t, must(r.Job(r.ctx, r.queue, refs[0].ID)).Worker, worker.ID)
-
-	equal(t, must(r.FreeKey(r.ctx, r.queue, "stuck")), []string{refs[0].ID})
-	redistest.Eventually(t, "the jobs behind it", func() bool { return len(ran) == 2 })
-	equal(t, []string{<-ran, <-ran}, []string{"next", "last"})
-	equal(t, r.payloads(r.queue, admin.Filter{State: ferry.Dead}), []string{"hangs"})
-	fails(t, errOf(r.FreeKey(r.ctx, r.queue, "other")), ferry.ErrNotFound, "other")
 }

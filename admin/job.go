@@ -100,7 +100,7 @@ func (a *Admin) lookup(ctx context.Context, t Target, id string) (store.Status, 
 		if err == nil && !found {
 			err = fmt.Errorf("entry %q of %s: %w", id, t, ferry.ErrNotFound)
 		}
-		return published(entry), err
+		return withEntryOptions(t, published(entry)), err
 	}
 	status, err := a.store.Lookup(ctx, t.stored(), id)
 	if err == nil && status.State == store.Active && status.Worker == "" {

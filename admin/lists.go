@@ -29,9 +29,9 @@ func (a *Admin) ImportList(ctx context.Context, t Target, key string, state ferr
 	if state == ferry.Dead {
 		record = store.Record{State: store.Dead, Error: fmt.Sprintf("imported from the list %q", key)}
 	}
-	for {
-		values, err := a.store.Peek(ctx, from, 64)
-		if len(values) == 0 {
+	for page := 1; ; {
+		var values []string
+		if values, page, err = a.store.Peek(ctx, from, page); len(values) == 0 {
 			return moved, err
 		}
 		items := make([]store.Item, len(values))

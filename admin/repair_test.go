@@ -102,9 +102,11 @@ func TestGroupRepairs(t *testing.T) {
 	topic, group := admin.Target{Kind: admin.Topic, Name: "t"}, admin.Target{Kind: admin.Topic, Name: "t", Group: "g"}
 	r.push(topic, "dies")
 	redistest.Must(t, ferry.NewTopic[string](r.client, "t").Group("g").Work(r.ctx, fail, ferry.Attempts(1), ferry.UntilEmpty()))
-	unread := r.push(topic, "a", "b")
+	unread := must(r.Push(r.ctx, topic, admin.Message{Payload: "a", Key: "k"}, admin.Message{Payload: "b"}))
 
-	equal(t, must(r.Job(r.ctx, topic, unread[0].ID)).State, admin.Published)
+	entry := must(r.Job(r.ctx, topic, unread[0].ID))
+	equal(t, []any{entry.State, entry.Key}, []any{admin.Published, "k"})
+	equal(t, r.jobs(topic, admin.Filter{Key: "k"}), []admin.Job{entry})
 	fails(t, errOf(r.Act(r.ctx, group, admin.Cancel, unread[0].ID)), ferry.ErrRefused, "seek")
 	fails(t, errOf(r.Act(r.ctx, topic, admin.Cancel, unread[0].ID)), ferry.ErrInvalid, "groups")
 	equal(t, must(r.ActAll(r.ctx, group, admin.Bulk{Action: admin.Delete})), admin.Tally{Scanned: 3, Matched: 1, Changed: 1, Unread: 2})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ferryq/ferry"
 	"github.com/ferryq/ferry/internal/store"
@@ -50,6 +51,9 @@ func (a *Admin) workers(ctx context.Context, t Target) ([]Worker, error) {
 		return nil, err
 	}
 	now, err := a.store.Now(ctx, t.stored())
+	if errors.Is(err, ferry.ErrRefused) { // Stats tells of that, and it must not hide other targets' workers
+		now, err = time.Now(), nil
+	}
 	workers := make([]Worker, len(found))
 	for i, w := range found {
 		workers[i] = Worker{

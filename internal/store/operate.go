@@ -13,9 +13,9 @@ import (
 )
 
 var (
-	usageScript = compose("usage", "base")
-	admitScript = compose("admit", "base", "jobs", "receipts")
-	siftScript  = compose("sift", "base")
+	usageScript = compose("usage")
+	admitScript = compose("admit", "jobs", "receipts")
+	siftScript  = compose("sift")
 )
 
 // Usage is what operators want of a target besides its Stats.
@@ -69,6 +69,18 @@ func parseSamples(reply rueidis.RedisMessage) ([]Sample, error) {
 // AtSource reports whether the page that a Scan of ready jobs returned with this
 // cursor came from the user's list or the stream, whose jobs have no record.
 func (c *Cursor) AtSource() bool { return c != nil && places[Ready][c.Place] == "source" }
+
+// NextPage is how many values of a list or entries of a stream to ask for after
+// a page. Their size is not known beforehand, so pages grow while they are small.
+func NextPage(page []Status) int {
+	largest := 1
+	for _, job := range page {
+		largest = max(largest, len(job.Body))
+	}
+	return pageAfter(len(page), largest)
+}
+
+func pageAfter(n, largest int) int { return max(1, min(4*n, callRecords, callBytes/largest)) }
 
 // EntryStatus describes an entry as a ready job.
 func EntryStatus(entry Content) Status { return unreadStatus(entry) }
@@ -126,25 +138,29 @@ func (s *Store) Admit(ctx context.Context, t Target, jobs []Status) (done, dupli
 func (s *Store) Sift(ctx context.Context, t Target, containing string, removed func(int64)) error {
 	left, err := asInt(s.command(ctx, "LLEN", t.Name))
 	for kept, page := int64(0), int64(1); err == nil && left > 0; {
-		reply, err := s.call(ctx, siftScript, t, containing, itoa(kept), itoa(min(page, left)), "removed by "+s.newID())
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		// A page is not cut short, so that the count is exact.
+		reply, err := s.call(context.WithoutCancel(ctx), siftScript, t, containing, itoa(kept), itoa(min(page, left)), "removed by "+s.newID())
 		if err != nil || count(items(reply)[0]) == 0 {
 			return err
 		}
 		seen, gone, largest := count(items(reply)[0]), count(items(reply)[1]), count(items(reply)[2])
-		kept, left, page = kept+seen-gone, left-seen, max(1, min(4*page, callRecords, callBytes/largest))
+		kept, left, page = kept+seen-gone, left-seen, int64(pageAfter(int(seen), int(largest)))
 		removed(gone)
 	}
 	return err
 }
 
-// Peek returns up to n of the oldest values of a user's list, oldest first.
-func (s *Store) Peek(ctx context.Context, list Target, n int) ([]string, error) {
+// Peek returns up to n of the oldest values of a user's list, oldest first, and how many to ask for next.
+func (s *Store) Peek(ctx context.Context, list Target, n int) (values []string, next int, err error) {
 	jobs, err := s.scanSource(ctx, list, &Cursor{}, n)
-	values := make([]string, len(jobs))
+	values = make([]string, len(jobs))
 	for i, job := range jobs {
 		values[i] = string(job.Body[1:])
 	}
-	return values, err
+	return values, NextPage(jobs), err
 }
 
 // Remove takes the oldest of each of the values out of a user's list. It makes
