@@ -20,9 +20,15 @@ type order struct {
 	Note string `json:"note,omitempty"`
 }
 
+type controlled interface {
+	counted
+	Get(context.Context, string) (ferry.Status[order], error)
+	Cancel(context.Context, string) error
+}
+
 // anyShape is a queue, a list or a group, seen alike.
 type anyShape struct {
-	counted
+	controlled
 	push func(context.Context, []order) ([]ferry.Ref, error)
 	work func(context.Context, ferry.Handler[order], ...ferry.WorkOption) error
 }
