@@ -77,7 +77,7 @@ func (r *round) play(ctx context.Context) (*history, error) {
 		r.seats = append(r.seats, st)
 	}
 
-	if err := redistest.Await("the first jobs", func() bool { return r.done(ctx) >= int64(r.rate/2) }); err != nil {
+	if err := redistest.Await("the first jobs", func() bool { return r.done(ctx) >= 500 }); err != nil {
 		return nil, err
 	}
 	// Processes and servers break side by side, so that faults also come during others.
@@ -157,6 +157,9 @@ func (r *round) inject(ctx context.Context, stream uint64, faults []fault) error
 			}
 			s.begin = now()
 			err := faults[i].inject(s)
+			if err == nil && s.effect == amnesia {
+				err = r.awaitReplicas()
+			}
 			if s.end = now(); s.seat != nil {
 				s.seat.mu.Unlock()
 			}
