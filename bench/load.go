@@ -2,9 +2,10 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"strings"
 	"time"
+
+	"github.com/goccy/go-json"
 )
 
 // A load is what a contender is asked to do. A zero field takes its default.
@@ -42,7 +43,8 @@ func (l load) perform(j job) {
 	}
 }
 
-// A job is the payload. Every contender encodes it to JSON and decodes it again.
+// A job is the payload. Every contender encodes it to JSON and decodes it
+// again, with the library that Ferry uses.
 type job struct {
 	N       int    `json:"n"`
 	To      string `json:"to,omitempty"`

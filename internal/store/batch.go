@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/hex"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 
@@ -158,11 +159,12 @@ func writeID(w *strings.Builder, seq int64, salt string) {
 
 // newSalt starts with a letter, so no job's ID looks like a stream entry's.
 func newSalt() string {
-	salt := []byte(randomText(saltLength))
-	if salt[0] < 'a' {
-		salt[0] += 'a' - '2'
+	const alphabet = "abcdefghijklmnopqrstuvwxyz234567"
+	salt := [saltLength]byte{alphabet[rand.N(26)]}
+	for i := 1; i < saltLength; i++ {
+		salt[i] = alphabet[rand.N(len(alphabet))]
 	}
-	return string(salt)
+	return string(salt[:])
 }
 
 // storedID pads the second part of a stream entry's ID. Ready jobs of the same

@@ -2,6 +2,8 @@ package store
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/redis/rueidis"
@@ -85,12 +87,12 @@ func (l *load) add(kind Kind, item *Item) {
 // full keeps a call to about callBytes, and to fewer arguments than any service refuses.
 func (l load) full() bool { return l.bytes >= callBytes || l.weight >= 3*callValues }
 
-// pushArgs returns the arguments of the push script, and the large bodies to
-// store before it, as fields and values in turn.
-func (s *Store) pushArgs(kind Kind, requests []*request) (args, blobs []string) {
+// pushArgs appends the arguments of the push script. It also returns the large bodies
+// to store before it, as fields and values in turn, and whether all else is chunks.
+func (s *Store) pushArgs(head []string, kind Kind, requests []*request) (args, blobs []string, plain bool) {
 	var staged, forms []string
 	var chunk []byte
-	count, index := 0, 0
+	count, index, inChunks := 0, 0, 0
 	closeChunk := func() {
 		if count > 0 {
 			forms = append(forms, "chunk", itoa(count), rueidis.BinaryString(chunk))
@@ -131,20 +133,21 @@ func (s *Store) pushArgs(kind Kind, requests []*request) (args, blobs []string) 
 				} else {
 					chunk = appendFrame(chunk, string(body))
 				}
-				count++
+				count, inChunks = count+1, inChunks+1
 			}
 		}
 	}
 	closeChunk()
-	return append(appendList(nil, staged...), forms...), blobs
+	return append(appendList(head, staged...), forms...), blobs, inChunks == index && blobs == nil
 }
 
 func appendPlainFrame(dst, payload []byte) []byte {
-	return append(append(append(dst, itoa(len(payload)+1)...), ":p"...), payload...)
+	return append(append(strconv.AppendInt(dst, int64(len(payload)+1), 10), ":p"...), payload...)
 }
 
-func publishArgs(requests []*request) []string {
-	args := make([]string, 3, 3+3*len(requests))
+// publishArgs appends the arguments of the publish script.
+func publishArgs(head []string, requests []*request) []string {
+	args := append(slices.Grow(head, 3+3*len(requests)), "", "", "")
 	largest, options, count := 1, false, 0
 	for _, r := range requests {
 		for i := range r.items {
@@ -153,7 +156,7 @@ func publishArgs(requests []*request) []string {
 			largest, options, count = max(largest, item.size), options || item.options, count+1
 		}
 	}
-	args[0], args[1], args[2] = itoa(largest), flag(options), itoa(count)
+	copy(args[len(head):], []string{itoa(largest), flag(options), itoa(count)})
 	return args
 }
 
@@ -174,25 +177,31 @@ type receipt struct {
 	IDs     []string       `json:"ids"`
 	// Fresh is set when the target was not there before, so it may be missing from the registry.
 	Fresh bool `json:"fresh"`
+	// Unlimited is set by the push script itself, not by its shortcut, if the backlog has no limit.
+	Unlimited bool `json:"unlimited"`
 }
 
-// refs names the stored ones among items, which start at the call's offset-th.
-func (rc *receipt) refs(kind Kind, salt string, offset int, items []Item) []Ref {
-	refs := make([]Ref, max(0, min(len(items), rc.Stored-offset)))
+// refs names the items of a call that are stored.
+func (rc *receipt) refs(kind Kind, c *call) []Ref {
+	refs := make([]Ref, 0, rc.Stored)
 	var ids strings.Builder
-	ids.Grow(len(refs) * idLength)
-	for i := range refs {
-		index, start := offset+i, ids.Len()
-		switch holder, taken := rc.Holders[index]; {
-		case taken:
-			refs[i] = Ref{ID: holder, Duplicate: true}
-		case kind == Stream:
-			refs[i].ID = rc.IDs[index]
-		case kind == Topic:
-			refs[i].ID = itoa(rc.Time) + "-" + itoa(rc.First+int64(index))
-		case kind == Queue || items[i].record != "":
-			writeID(&ids, rc.First+int64(index), salt)
-			refs[i].ID = ids.String()[start:]
+	ids.Grow(rc.Stored * idLength)
+	for _, r := range c.requests {
+		for i := range min(len(r.items), rc.Stored-len(refs)) {
+			index, start := len(refs), ids.Len()
+			holder, taken := rc.Holders[index]
+			switch {
+			case taken:
+				ids.WriteString(holder)
+			case kind == Stream:
+				ids.WriteString(rc.IDs[index])
+			case kind == Topic:
+				var id [2 * idLength]byte
+				ids.Write(strconv.AppendInt(append(strconv.AppendInt(id[:0], rc.Time, 10), '-'), rc.First+int64(index), 10))
+			case kind == Queue || r.items[i].record != "":
+				writeID(&ids, rc.First+int64(index), c.salt)
+			}
+			refs = append(refs, Ref{ID: ids.String()[start:], Duplicate: taken})
 		}
 	}
 	return refs

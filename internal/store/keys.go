@@ -63,10 +63,14 @@ func (t Target) String() string {
 // and three more: SOURCE, the list or stream; LOG, the meta of a group's topic
 // or stream; and HELD, one worker's jobs.
 var parts = []string{
-	"meta", "inlet", "jobs", "bodies", "ready", "delayed", "dead", "done", "suspects",
+	"meta", "inlet", "producers", "wake", "idle",
+	"jobs", "bodies", "ready", "delayed", "dead", "done", "suspects",
 	"lanes", "holders", "depths", "throttled", "turns", "rates", "unique", "results", "progress", "orders",
-	"schedules", "ticks", "leases", "workers", "idle", "wake", "producers", "expiry", "history",
+	"schedules", "ticks", "leases", "workers", "expiry", "history",
 }
+
+// The push script's shortcut is given only the first so many.
+const shortcutKeys = 5
 
 var capitals = regexp.MustCompile(`\b[A-Z]+\b`)
 

@@ -13,7 +13,7 @@ import (
 // onceLife is how long an idempotency key is remembered.
 const onceLife = 24 * time.Hour
 
-var claimScript = compose("claim", "base", "jobs")
+var claimScript = compose("claim", "jobs")
 
 // ErrKeyReused refuses an idempotency key that came with another request.
 var ErrKeyReused = fmt.Errorf("%w: the idempotency key was used for a different request", ErrRefused)
@@ -32,12 +32,8 @@ func (s *Store) PushOnce(ctx context.Context, t Target, key string, items []Item
 	refs := make([]Ref, 0, len(items))
 	for len(refs) < len(items) {
 		r := &request{}
-		rest := items[len(refs):]
-		for len(r.items) < len(rest) && !r.load.full() {
-			r.load.add(t.Kind, &rest[len(r.items)])
-			r.items = rest[:len(r.items)+1]
-		}
-		p := &producer{store: s, keys: s.keys(t), id: fmt.Sprintf("once:%s:%d:%s", salt, len(refs), Label(key)), calls: 1}
+		r.fill(t.Kind, items[len(refs):])
+		p := &producer{store: s, keys: s.keys(t), id: fmt.Sprintf("once:%s:%d:%s", salt, len(refs), Label(key))}
 		stored, failure := p.sendOnce(ctx, r, salt)
 		if refs = append(refs, stored...); failure != nil {
 			failure.Stored = len(refs)
@@ -74,12 +70,12 @@ func (s *Store) claim(ctx context.Context, t Target, key string, items []Item) (
 
 func (p *producer) sendOnce(ctx context.Context, r *request, salt string) ([]Ref, *PushError) {
 	s := p.store
+	c := &call{requests: []*request{r}, number: 1, salt: salt}
 	var rc *receipt
 	var unconfirmed error
-	inDoubt := false
 	_, err := patiently(ctx, s, func() (any, error) {
-		answer, err := p.send([]*request{r}, salt, false)
-		if inDoubt = inDoubt || !harmless(err); answer == nil {
+		answer, err := p.send(c)
+		if c.inDoubt = c.inDoubt || !harmless(err); answer == nil {
 			return nil, err
 		}
 		if rc, unconfirmed = answer, err; errors.Is(err, errAgain) {
@@ -87,7 +83,7 @@ func (p *producer) sendOnce(ctx context.Context, r *request, salt string) ([]Ref
 		}
 		return nil, nil
 	})
-	if rc == nil && inDoubt {
+	if rc == nil && c.inDoubt {
 		return nil, &PushError{Outcome: ErrUnknown, Unknown: len(r.items), Cause: err}
 	} else if rc == nil {
 		return nil, &PushError{Outcome: ErrNotStored, Cause: err}
@@ -95,7 +91,7 @@ func (p *producer) sendOnce(ctx context.Context, r *request, salt string) ([]Ref
 
 	// The receipt outlives the claim, so that no repeat finds one without the other.
 	_, err = s.call(context.WithoutCancel(ctx), claimScript, p.keys.Target, "extend", p.id, "", itoa(millis(onceLife+time.Hour)))
-	switch refs := rc.refs(p.keys.Kind, salt, 0, r.items); {
+	switch refs := rc.refs(p.keys.Kind, c); {
 	case len(refs) == 0:
 		return nil, &PushError{Outcome: ErrNotStored, Cause: ErrBacklog}
 	case unconfirmed != nil || err != nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -41,26 +42,64 @@ type producer struct {
 	calls      int64
 	registered bool
 	replicas   replicas
+	// shortcutUntil is how long the push script's shortcut may stand in for it.
+	shortcutUntil time.Time
+}
+
+// call is requests that go to Redis together, under one number, as often as it takes.
+type call struct {
+	requests []*request
+	number   int64
+	salt     string
+	inDoubt  bool     // an attempt may have stored them
+	known    *receipt // one has, but its replication is not confirmed
+}
+
+func (p *producer) newCall(requests []*request) *call {
+	p.calls++
+	return &call{requests: requests, number: p.calls, salt: newSalt()}
 }
 
 // request is one caller's items, no more than fill a call.
 type request struct {
-	items    []Item
-	load     load
-	deadline time.Time
-	gone     bool // the caller no longer waits; guarded by the producer's mu
+	items []Item
+	load  load
+	made  time.Time
+	gone  bool // the caller no longer waits; guarded by the producer's mu
 
 	done chan struct{}
 	refs []Ref
 	err  *PushError
 }
 
+// A push is so quick that making its request would be a large part of it.
+var spareRequests = sync.Pool{New: func() any { return &request{done: make(chan struct{}, 1)} }}
+
+// fill takes as many of items as fill a call, and returns the rest.
+func (r *request) fill(kind Kind, items []Item) []Item {
+	n := 0
+	for ; n < len(items) && !r.load.full(); n++ {
+		r.load.add(kind, &items[n])
+	}
+	r.items = items[:n]
+	return items[n:]
+}
+
+// finish hands the request back to its caller, after which nobody else may touch it.
 func (r *request) finish(refs []Ref, outcome, cause error) {
 	r.refs = refs
 	if cause != nil {
 		r.err = &PushError{Outcome: outcome, Cause: cause}
 	}
-	close(r.done)
+	r.done <- struct{}{}
+}
+
+// collect is for the caller, once it has heard that the request is done.
+func (r *request) collect() ([]Ref, *PushError) {
+	refs, err := r.refs, r.err
+	*r = request{done: r.done}
+	spareRequests.Put(r)
+	return refs, err
 }
 
 // Producer returns the function that pushes to a target. It stores items in
@@ -82,12 +121,9 @@ func (s *Store) Producer(t Target) func(context.Context, []Item) ([]Ref, error) 
 func (p *producer) push(ctx context.Context, items []Item) ([]Ref, error) {
 	var refs []Ref
 	for len(items) > 0 {
-		r := &request{done: make(chan struct{}), deadline: time.Now().Add(Patience)}
-		n := 0
-		for ; n < len(items) && !r.load.full(); n++ {
-			r.load.add(p.keys.Kind, &items[n])
-		}
-		r.items, items = items[:n], items[n:]
+		r := spareRequests.Get().(*request)
+		r.made, items = time.Now(), r.fill(p.keys.Kind, items)
+		n := len(r.items)
 
 		stored, err := p.submit(ctx, r)
 		if refs == nil {
@@ -109,17 +145,27 @@ func (p *producer) submit(ctx context.Context, r *request) ([]Ref, *PushError) {
 	if ctx.Err() != nil {
 		return nil, &PushError{Outcome: ErrNotStored, Cause: ctx.Err()}
 	}
+	var l *line
 	p.mu.Lock()
-	if !p.running && !p.store.spawn(p.run) {
-		p.mu.Unlock()
-		return nil, &PushError{Outcome: ErrNotStored, Cause: ErrClosed}
+	if !p.running && p.registered && r.load.bytes <= smallBody {
+		l = p.unpark(r.made)
 	}
-	p.queue, p.running = append(p.queue, r), true
+	if l == nil {
+		if !p.running && !p.store.spawn(p.run) {
+			p.mu.Unlock()
+			return nil, &PushError{Outcome: ErrNotStored, Cause: ErrClosed}
+		}
+		p.queue = append(p.queue, r)
+	}
+	p.running = true
 	p.mu.Unlock()
+	if l != nil {
+		p.direct(ctx, l, r)
+	}
 
 	select {
 	case <-r.done:
-		return r.refs, r.err
+		return r.collect()
 	case <-ctx.Done():
 	}
 
@@ -127,7 +173,7 @@ func (p *producer) submit(ctx context.Context, r *request) ([]Ref, *PushError) {
 	defer p.mu.Unlock()
 	select {
 	case <-r.done:
-		return r.refs, r.err
+		return r.collect()
 	default:
 	}
 	err := &PushError{Outcome: ErrUnknown, Cause: ctx.Err()}
@@ -148,17 +194,34 @@ func (p *producer) run() {
 		err := p.prepare()
 		var requests []*request
 		if err == nil {
-			requests = p.take()
-			err = p.deliver(requests)
+			if requests = p.take(); len(requests) > 0 {
+				err = p.deliver(p.newCall(requests))
+			}
 		}
 		if err == nil {
 			pause = Backoff{}
+			p.gather(len(requests))
 			continue
 		}
 		p.putBack(requests, err)
 		if !Lasting(err) {
 			pause.Wait(p.store.life)
 		}
+	}
+}
+
+// gather lets the callers that were just answered run first. Those that push
+// again at once then share the next call, which the first would otherwise have to itself.
+func (p *producer) gather(answered int) {
+	for before := -1; answered > 1; {
+		p.mu.Lock()
+		queued := len(p.queue)
+		p.mu.Unlock()
+		if queued == before || queued >= callValues {
+			return
+		}
+		before = queued
+		runtime.Gosched()
 	}
 }
 
@@ -210,7 +273,7 @@ func (p *producer) putBack(requests []*request, err error) {
 	p.failure = err
 	now := time.Now()
 	p.queue = slices.DeleteFunc(append(requests, p.queue...), func(r *request) bool {
-		over := r.gone || Lasting(err) || now.After(r.deadline)
+		over := r.gone || Lasting(err) || now.Sub(r.made) > Patience
 		if over {
 			r.finish(nil, ErrNotStored, err)
 		}
@@ -218,39 +281,32 @@ func (p *producer) putBack(requests []*request, err error) {
 	})
 }
 
-// deliver makes one call of the requests, and sends it again for as long as
-// its fate is in doubt. It returns an error only if the call surely changed
-// nothing; otherwise it has answered the requests.
-func (p *producer) deliver(requests []*request) error {
-	if len(requests) == 0 {
-		return nil
-	}
-	p.calls++
-	salt := newSalt()
+// deliver sends a call, and again for as long as its fate is in doubt. It returns
+// an error only if the call surely changed nothing; otherwise it has answered the requests.
+func (p *producer) deliver(c *call) error {
 	var pause Backoff
-	var known *receipt // stored, but its replication is not confirmed
-	for inDoubt := false; ; {
-		answer, err := p.send(requests, salt, false)
+	for {
+		answer, err := p.send(c)
 		if errors.Is(err, ErrFull) && p.store.shed() {
-			answer, err = p.send(requests, salt, false)
+			answer, err = p.send(c)
 		}
 		switch {
 		case errors.Is(err, errAgain):
-			known = answer
+			c.known = answer
 		case answer != nil:
-			p.answer(requests, answer, salt, err)
+			p.answer(c, answer, err)
 			return nil
-		case !inDoubt && harmless(err):
+		case !c.inDoubt && harmless(err):
 			return err
 		}
 
-		inDoubt = true
-		if Lasting(err) || !p.awaited(requests, err) || !pause.Wait(p.store.life) {
-			if known != nil {
-				p.answer(requests, known, salt, err)
+		c.inDoubt = true
+		if Lasting(err) || !p.awaited(c.requests, err) || !pause.Wait(p.store.life) {
+			if c.known != nil {
+				p.answer(c, c.known, err)
 				return nil
 			}
-			for _, r := range requests {
+			for _, r := range c.requests {
 				r.finish(nil, ErrUnknown, err)
 			}
 			return nil
@@ -263,18 +319,19 @@ func (p *producer) awaited(requests []*request, err error) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.failure = err
-	return time.Now().Before(requests[0].deadline) && slices.ContainsFunc(requests, func(r *request) bool { return !r.gone })
+	return time.Since(requests[0].made) < Patience && slices.ContainsFunc(requests, func(r *request) bool { return !r.gone })
 }
 
 // answer hands each caller its part of a receipt. unconfirmed is why no replica has confirmed it.
-func (p *producer) answer(requests []*request, rc *receipt, salt string, unconfirmed error) {
+func (p *producer) answer(c *call, rc *receipt, unconfirmed error) {
 	if rc.Fresh {
 		p.registered = p.store.register(p.store.life, p.keys.Target) == nil
 	}
-	offset := 0
-	for _, r := range requests {
-		refs := rc.refs(p.keys.Kind, salt, offset, r.items)
-		switch offset += len(r.items); {
+	all := rc.refs(p.keys.Kind, c)
+	for _, r := range c.requests {
+		n := min(len(r.items), len(all))
+		refs := all[:n:n]
+		switch all = all[n:]; {
 		case unconfirmed != nil && len(refs) > 0:
 			r.finish(refs, ErrNotReplicated, unconfirmed)
 		case len(refs) < len(r.items):

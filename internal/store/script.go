@@ -5,6 +5,7 @@ import (
 	"crypto/sha1" //nolint:gosec // Redis names scripts by SHA-1
 	"embed"
 	"encoding/hex"
+	"slices"
 	"sync"
 
 	"github.com/redis/rueidis"
@@ -14,12 +15,10 @@ import (
 var luaFiles embed.FS
 
 // Each script is the named files of lua/prelude, in order, and then its own.
-// A file of the same name in lua/shortcuts goes first.
 var (
 	pushScript      = compose("push", "jobs", "chunks", "receipts")
 	publishScript   = compose("publish", "jobs", "streams", "receipts")
 	joinScript      = compose("join", "streams")
-	exchangeScript  = compose("exchange", "jobs", "chunks", "streams", "batches", "inlets")
 	seizeScript     = compose("seize")
 	heldScript      = compose("held", "jobs", "chunks", "batches")
 	recoverScript   = compose("recover", "jobs", "chunks", "batches")
@@ -34,6 +33,12 @@ var (
 	groupScript     = compose("group", "streams")
 	trimScript      = compose("trim", "streams")
 	nowScript       = compose("now")
+
+	// For the commonest calls, a shortcut goes before the prelude or in its place.
+	exchangeScript = newScript(func() string {
+		return bindKeys(lua("shortcuts/exchange") + withPrelude("exchange", "jobs", "chunks", "streams", "batches", "inlets"))
+	})
+	pushShortcut = newScript(func() string { return bindKeys(lua("prelude/wake") + lua("shortcuts/push")) })
 
 	// These touch one key, and have no prelude.
 	renewScript = newScript(func() string { return lua("renew") })
@@ -60,14 +65,15 @@ func lua(path string) string {
 }
 
 func compose(name string, prelude ...string) script {
-	return newScript(func() string {
-		shortcut, _ := luaFiles.ReadFile("lua/shortcuts/" + name + ".lua")
-		source := lua("prelude/wake") + string(shortcut) + lua("prelude/base")
-		for _, part := range prelude {
-			source += lua("prelude/" + part)
-		}
-		return bindKeys(source + lua(name))
-	})
+	return newScript(func() string { return bindKeys(withPrelude(name, prelude...)) })
+}
+
+func withPrelude(name string, prelude ...string) string {
+	source := ""
+	for _, part := range append([]string{"wake", "base"}, prelude...) {
+		source += lua("prelude/" + part)
+	}
+	return source + lua(name)
 }
 
 // invocation is a script with its keys and arguments.
@@ -78,28 +84,35 @@ type invocation struct {
 
 // invoke prepares a script that starts with the prelude. HELD is the given worker's.
 func (s *Store) invoke(sc script, k *keys, worker string, args ...string) invocation {
-	return invocation{
-		script: sc,
-		keys:   append(k.declared[:len(k.declared):len(k.declared)], k.held(worker)),
-		args:   append([]string{itoa(s.skew.Load()), string(k.Kind), s.signalChannel(), k.detail()}, args...),
-	}
+	return invocation{sc, append(slices.Clip(k.declared), k.held(worker)), s.withHead(k, args)}
 }
 
-// command builds EVALSHA, or EVAL for a server that does not know the script.
-func (in invocation) command(b rueidis.Builder, withSource bool) rueidis.Completed {
+// withHead puts the arguments that every script starts with before args.
+func (s *Store) withHead(k *keys, args []string) []string {
+	return slices.Concat([]string{itoa(s.skew.Load()), string(k.Kind), s.signalChannel(), k.detail()}, args)
+}
+
+// command is one that is yet to be marked as blocking or not.
+type command interface {
+	Build() rueidis.Completed
+	Blocking() rueidis.Completed
+}
+
+// build makes EVALSHA, or EVAL for a server that does not know the script.
+func (in invocation) build(b rueidis.Builder, withSource bool) command {
 	source, script := in.script()
 	name := "EVALSHA"
 	if withSource {
 		name, script = "EVAL", source
 	}
-	return b.Arbitrary(name, script, itoa(len(in.keys))).Keys(in.keys...).Args(in.args...).Build()
+	return b.Arbitrary(name, script, itoa(len(in.keys))).Keys(in.keys...).Args(in.args...)
 }
 
 // eval makes one attempt at a script.
 func (s *Store) eval(ctx context.Context, in invocation) (rueidis.RedisMessage, error) {
-	reply, err := s.do(ctx, func(b rueidis.Builder) rueidis.Completed { return in.command(b, false) })
+	reply, err := s.do(ctx, func(b rueidis.Builder) rueidis.Completed { return in.build(b, false).Build() })
 	if hasCode(err, "NOSCRIPT") {
-		return s.do(ctx, func(b rueidis.Builder) rueidis.Completed { return in.command(b, true) })
+		return s.do(ctx, func(b rueidis.Builder) rueidis.Completed { return in.build(b, true).Build() })
 	}
 	return reply, err
 }

@@ -44,29 +44,33 @@ func (r *replicas) plan(configured int) (role bool, count int, timeout time.Dura
 	return !r.roleDenied, 0, 0
 }
 
-// send transmits a call once. With a receipt, its error says why replication is not confirmed.
-//
-// The script and WAIT share one connection that follows no redirect: on any
-// other, WAIT would confirm a write that it knows nothing of.
-func (p *producer) send(requests []*request, salt string, withSource bool) (*receipt, error) {
+// send makes one attempt at a call. With a receipt, its error says why replication is not confirmed.
+func (p *producer) send(c *call) (*receipt, error) {
 	s := p.store
-	l, err := s.connect(s.life)
+	drivers, err := s.connect(s.life)
 	if err != nil {
 		return nil, err
 	}
-	head := []string{p.id, itoa(p.calls)}
-	var in invocation
-	var blobs []string
-	if p.keys.IsLog() {
-		in = s.invoke(publishScript, p.keys, "", append(head, publishArgs(requests)...)...)
+	s.pushing <- struct{}{}
+	defer func() { <-s.pushing }()
+	l := &line{owner: p, lent: time.Now()}
+	l.DedicatedClient, l.release = drivers.solo.Dedicate()
+	rc, err := p.transmit(l, c, false)
+	if err == nil && len(c.requests) == 1 {
+		s.park(l)
 	} else {
-		var args []string
-		args, blobs = s.pushArgs(p.keys.Kind, requests)
-		in = s.invoke(pushScript, p.keys, "", slices.Concat(head, []string{salt}, args)...)
+		l.release()
 	}
+	return rc, err
+}
 
-	b := l.solo.B()
-	commands := []rueidis.Completed{in.command(b, withSource)}
+// transmit is send on a given line. The script and WAIT share it, and it follows
+// no redirect: on any other, WAIT would confirm a write that it knows nothing of.
+func (p *producer) transmit(l *line, c *call, withSource bool) (*receipt, error) {
+	s, b, now := p.store, l.B(), time.Now()
+	in, blobs := p.invocation(c, now)
+	// The driver closes a connection at once, unasked, only under a command that is said to block.
+	commands := []rueidis.Completed{in.build(b, withSource).Blocking()}
 	if len(blobs) > 0 {
 		commands = []rueidis.Completed{b.Multi().Build(), arbitrary("HSET", p.keys.key("bodies"), blobs...)(b), commands[0], b.Exec().Build()}
 	}
@@ -79,32 +83,48 @@ func (p *producer) send(requests []*request, salt string, withSource bool) (*rec
 		commands = append(commands, b.Wait().Numreplicas(int64(wanted)).Timeout(timeout.Milliseconds()).Build())
 	}
 
-	s.pushing <- struct{}{}
-	conn, release := l.solo.Dedicate()
-	ctx, cancel := context.WithTimeout(context.Background(), s.redis.ConnWriteTimeout+replicaTimeout)
-	replies := conn.DoMulti(ctx, commands...)
+	ctx, cancel := context.WithDeadline(context.Background(), now.Add(s.redis.ConnWriteTimeout+timeout))
+	defer cancel()
+	replies := l.DoMulti(ctx, commands...)
 	if role && wanted == 0 && hasReplica(replies[writes]) {
 		wanted, timeout = 1, replicaTimeout
-		replies = append(replies, conn.Do(ctx, b.Wait().Numreplicas(1).Timeout(timeout.Milliseconds()).Build()))
+		replies = append(replies, l.Do(ctx, b.Wait().Numreplicas(1).Timeout(timeout.Milliseconds()).Build()))
 	}
-	cancel()
-	if len(blobs) > 0 && replies[writes-1].Error() != nil {
-		conn.Close() // it may be left inside the transaction
+	if len(blobs) > 0 && replies[0].Error() == nil && replies[writes-1].Error() != nil {
+		l.Close() // it may be left inside the transaction
 	}
-	release()
-	<-s.pushing
 
 	answer, err := p.result(replies[:writes], blobs)
-	if hasCode(err, "NOSCRIPT") && !withSource {
-		return p.send(requests, salt, true)
-	} else if err != nil {
+	switch {
+	case hasCode(err, "NOSCRIPT") && !withSource:
+		return p.transmit(l, c, true)
+	case err != nil:
 		return nil, err
+	case answer.IsNil():
+		p.shortcutUntil = time.Time{}
+		return p.transmit(l, c, false)
 	}
 	rc := &receipt{}
 	if err := unmarshal(text(answer), rc); err != nil {
 		return nil, err
 	}
+	if rc.Unlimited {
+		p.shortcutUntil = now.Add(steady)
+	}
 	return rc, p.confirm(replies[writes:], role, wanted, timeout)
+}
+
+// invocation returns the script that stores a call, and the large bodies to store before it.
+func (p *producer) invocation(c *call, now time.Time) (in invocation, blobs []string) {
+	s := p.store
+	if p.keys.IsLog() {
+		return s.invoke(publishScript, p.keys, "", publishArgs([]string{p.id, itoa(c.number)}, c.requests)...), nil
+	}
+	args, blobs, plain := s.pushArgs([]string{p.id, itoa(c.number), c.salt}, p.keys.Kind, c.requests)
+	if plain && !c.inDoubt && now.Before(p.shortcutUntil) {
+		return invocation{pushShortcut, p.keys.declared[:shortcutKeys], s.withHead(p.keys, args)}, nil
+	}
+	return s.invoke(pushScript, p.keys, "", args...), blobs
 }
 
 // result finds the script's answer among the replies to the writes.
@@ -114,7 +134,7 @@ func (p *producer) result(replies []rueidis.RedisResult, blobs []string) (answer
 		replies, blobs = replies[2:3], nil // without MULTI the script has run by itself, if the bodies were there
 	}
 	for _, reply := range replies {
-		if answer, err = reply.ToMessage(); err != nil {
+		if answer, err = reply.ToMessage(); err != nil && !rueidis.IsRedisNil(err) {
 			return answer, s.observe(s.life, err)
 		}
 	}
@@ -127,9 +147,10 @@ func (p *producer) result(replies []rueidis.RedisResult, blobs []string) (answer
 				fields = append(fields, pair[0])
 			}
 			_, _ = s.command(s.life, "HDEL", p.keys.key("bodies"), fields...)
+			return answer, s.observe(s.life, err)
 		}
 	}
-	return answer, s.observe(s.life, err)
+	return answer, s.observe(s.life, nil)
 }
 
 // confirm reads the replies to ROLE and WAIT. If they did not come, the call

@@ -73,6 +73,7 @@ type Store struct {
 	sentinels sync.Map
 	health    health
 	pushing   chan struct{}
+	parked    atomic.Pointer[line]
 
 	link      atomic.Pointer[link]
 	mu        sync.Mutex
@@ -159,6 +160,7 @@ func (s *Store) Close() {
 	s.mu.Unlock()
 	s.sockets.closeAll()
 	s.tasks.Wait()
+	s.park(nil)
 	if l := s.link.Swap(nil); l != nil {
 		l.close()
 	}

@@ -159,7 +159,7 @@ func (w *Worker) Exchange(ctx context.Context, r *Request) (*Reply, error) {
 	var err error
 	if r.Block > 0 {
 		message, err = w.store.block(ctx, r.Block, func(b rueidis.Builder) []rueidis.Completed {
-			return []rueidis.Completed{b.Blpop().Key(w.keys.key("wake")).Timeout(r.Block.Seconds()).Build(), in.command(b, false)}
+			return []rueidis.Completed{b.Blpop().Key(w.keys.key("wake")).Timeout(r.Block.Seconds()).Build(), in.build(b, false).Build()}
 		})
 	}
 	if r.Block == 0 || hasCode(err, "NOSCRIPT") {

@@ -105,11 +105,18 @@ local function take_turn(batch, rate, score)
   offer(rate, start)
 end
 
+-- The rate keys of the highest priority whose turn it is, with their scores. Each gets
+-- one turn before any gets another, which the clock is too coarse to see to.
+local function next_round(count)
+  local first = tonumber(call('ZRANGE', TURNS, 0, 0, 'WITHSCORES')[2])
+  return first and call('ZRANGEBYSCORE', TURNS, '-inf', first - first % LEVEL + LEVEL - 1, 'WITHSCORES', 'LIMIT', 0, count) or {}
+end
+
 -- Merges the ready records, the rate keys whose turn it is and the inlet, by priority and then by age.
 local function fill(batch, from_inlet, has_records)
   local last = math.min(batch.room, RECORDS) - 1
-  local turn = has_records and call('ZRANGE', TURNS, 0, 0, 'WITHSCORES') or {}
-  if has_records and not turn[1] and (not from_inlet or kind == 'queue' and meta.inline == 0) then -- nothing to merge
+  local round, turn = has_records and next_round(last + 1) or {}, 1
+  if has_records and not round[1] and (not from_inlet or kind == 'queue' and meta.inline == 0) then -- nothing to merge
     batch.ids = call('ZRANGE', READY, 0, last)
     if batch.ids[1] then
       add_part(batch, '@' .. table.concat(batch.ids, ' @') .. ' ', #batch.ids)
@@ -121,7 +128,7 @@ local function fill(batch, from_inlet, has_records)
   local ready = has_records and call('ZRANGE', READY, 0, last, 'WITHSCORES') or {}
   local taken, inlet_at = 0, -math.huge
   while has_room(batch) do
-    local id, score, turn_score = ready[2 * taken + 1], tonumber(ready[2 * taken + 2]), tonumber(turn[2])
+    local id, score, turn_score = ready[2 * taken + 1], tonumber(ready[2 * taken + 2]), tonumber(round[turn + 1])
     local by_turn = turn_score and (not id or turn_score < score)
     if by_turn then
       id, score = '', turn_score
@@ -135,8 +142,11 @@ local function fill(batch, from_inlet, has_records)
     if not id or not has_room(batch) then
       break
     elseif by_turn then
-      take_turn(batch, turn[1], turn_score)
-      turn = call('ZRANGE', TURNS, 0, 0, 'WITHSCORES')
+      take_turn(batch, round[turn], turn_score)
+      turn = turn + 2
+      if not round[turn] then
+        round, turn = next_round(last + 1), 1
+      end
     else
       add_record(batch, id)
       taken = taken + 1

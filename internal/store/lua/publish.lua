@@ -19,7 +19,7 @@ local answer = once(function()
     if not prefix then
       answer.ids[i] = redis.call('XADD', SOURCE, '*', unpack(ARGV, cursor + 1, last))
     elseif i > 1 then
-      redis.call('XADD', SOURCE, prefix .. (meta.seq + i), unpack(ARGV, cursor + 1, last))
+      redis.call('XADD', SOURCE, string.format('%s%d', prefix, meta.seq + i), unpack(ARGV, cursor + 1, last))
     elseif failed(redis.pcall('XADD', SOURCE, prefix .. answer.first, unpack(ARGV, cursor + 1, last))) then
       -- Something else wrote a later ID.
       answer.time = id_parts(to_map(redis.call('XINFO', 'STREAM', SOURCE))['last-generated-id']) + 1

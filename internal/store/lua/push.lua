@@ -15,7 +15,7 @@ local taken, count = {}, 0
 
 local answer, performed = once(function()
   local room = meta.max_backlog > 0 and meta.max_backlog - backlog() or math.huge
-  local answer = { first = meta.seq + 1 }
+  local answer = { first = meta.seq + 1, unlimited = meta.max_backlog == 0 or nil }
   while ARGV[cursor + 1] and room > 0 do
     local form, detail, body = arg(), arg(), arg()
     local n = 1

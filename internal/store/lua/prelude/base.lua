@@ -55,6 +55,14 @@ if kind ~= 'queue' then
   end
 end
 
+-- Numbers as text. Redis and Lua are slow to format one, and most come again and again.
+local digits = setmetatable({}, {
+  __index = function(known, n)
+    known[n] = string.format(n % 1 == 0 and '%d' or '%.17g', n)
+    return known[n]
+  end,
+})
+
 -- A command costs far more than an argument, so like writes to one key gather
 -- into one command, which leaves before anything else touches that key.
 local buffers = {}
@@ -71,6 +79,9 @@ end
 local function write(name, key, a, b)
   local buffer = buffers[key]
   local n = buffer and #buffer
+  if name == 'ZADD' then
+    a = digits[a]
+  end
   if n and n < 2000 and buffer[1] == name then
     buffer[n + 1], buffer[n + 2] = a, b
   else
@@ -165,11 +176,14 @@ end
 -- Set when there is something new for an idle worker to do or to wait for.
 local stirred = false
 
+-- The history holds the counts from before each minute's first change.
+local minute = math.floor(now / 60000)
+local opening_backlog = minute ~= meta.minute and backlog()
+
 local function commit()
-  local minute = math.floor(now / 60000)
-  if minute ~= meta.minute then
+  if opening_backlog then
     meta.minute = minute
-    call('RPUSH', HISTORY, table.concat({ minute, stored.done or 0, stored.failed or 0, backlog() }, ' '))
+    call('RPUSH', HISTORY, table.concat({ minute, stored.done or 0, stored.failed or 0, opening_backlog }, ' '))
     call('LTRIM', HISTORY, -1441, -1)
   end
   if stirred then

@@ -70,21 +70,27 @@ local function take_values(batch, salt)
       empty = true
       break
     end
-    frames[3 * count + 1], frames[3 * count + 2], frames[3 * count + 3] = #value + 1, ':p', value
+    frames[3 * count + 1], frames[3 * count + 2], frames[3 * count + 3] = digits[#value + 1], ':p', value
     count, batch.count, batch.bytes = count + 1, batch.count + 1, batch.bytes + #value
   end
   add_frames(batch, frames, count, salt)
   return empty
 end
 
-local function entry_frame(batch, entry)
-  local id, fields = entry[1], entry[2]
-  local body = 'e' .. #id .. ':' .. id
-  for i = 1, #fields, 2 do
-    body = body .. #fields[i] .. ':' .. fields[i] .. #fields[i + 1] .. ':' .. fields[i + 1]
+-- Adds an entry's frame to pieces, which are joined once: Lua hashes every string that it makes.
+local function add_entry(batch, pieces, entry)
+  local id, fields, first = entry[1], entry[2], #pieces + 1
+  local length = digits[#id]
+  local size, n = #length + #id + 2, first + 4
+  pieces[first], pieces[first + 1], pieces[first + 2], pieces[first + 3], pieces[n] = '', ':e', length, ':', id
+  for i = 1, #fields do
+    local field = fields[i]
+    length = digits[#field]
+    pieces[n + 1], pieces[n + 2], pieces[n + 3] = length, ':', field
+    size, n = size + #length + #field + 1, n + 3
   end
-  batch.count, batch.bytes = batch.count + 1, batch.bytes + #body
-  return #body .. ':' .. body
+  pieces[first] = digits[size]
+  batch.count, batch.bytes = batch.count + 1, batch.bytes + size
 end
 
 -- Claims what consumers without a lease have left pending: at once from Ferry's
@@ -105,7 +111,7 @@ local function claim_entries(batch, frames, worker, min_idle)
           end
           local entry = call('XCLAIM', SOURCE, group, consumer(worker), idle, pending[1])[1]
           if entry and entry[2] then
-            frames[#frames + 1] = entry_frame(batch, entry)
+            add_entry(batch, frames, entry)
           else
             meta.lost = meta.lost + 1
           end
@@ -127,7 +133,7 @@ end
 -- Reads the group's next entries. A topic knows its largest entry, and so how
 -- many fit; a stream is read one entry at a time.
 local function take_entries(batch, salt, worker, min_idle)
-  local frames, empty = {}, false
+  local frames, before, empty = {}, batch.count, false
   local log = call('HMGET', LOG, 'largest', 'seq')
   local largest = kind == 'topic' and tonumber(log[1]) or BUDGET
   if min_idle then
@@ -142,7 +148,7 @@ local function take_entries(batch, salt, worker, min_idle)
     end
     local entries = reply and reply[1] and reply[1][2] or {}
     for _, entry in ipairs(entries) do
-      frames[#frames + 1] = entry_frame(batch, entry)
+      add_entry(batch, frames, entry)
     end
     empty = #entries < n
     if entries[1] then
@@ -156,6 +162,6 @@ local function take_entries(batch, salt, worker, min_idle)
   if empty and kind == 'topic' then
     skip_to((tonumber(log[2]) or 0) + 1)
   end
-  add_frames(batch, frames, #frames, salt)
+  add_frames(batch, frames, batch.count - before, salt)
   return empty
 end

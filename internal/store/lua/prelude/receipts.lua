@@ -1,6 +1,8 @@
 -- Makes a producer's call happen once. Its calls are numbered and serial, and
 -- the answer to the last one is kept.
 
+local RECEIPT_LIFE = 600000 -- far longer than any client resends
+
 local producer, call_number = arg(), arg()
 
 -- Returns the answer to this call, and whether perform has just made it.

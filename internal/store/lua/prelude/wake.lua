@@ -1,7 +1,3 @@
--- What shortcuts share with the rest.
-
-local RECEIPT_LIFE = 600000 -- far longer than any client resends
-
 -- Wakes one worker that is blocked, which only a queue's are, and one that
 -- listens. Each passes the word on if it leaves work behind, so a push never
 -- stampedes all of them.
