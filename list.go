@@ -52,11 +52,7 @@ func (l *List[T]) TryPop(ctx context.Context) (value T, ok bool, err error) {
 	if err = s.decode(store.Content{Payload: payload}, &decoded); err == nil {
 		return decoded, true, nil
 	}
-	item, lost := store.NewItem(store.List, []byte(payload), nil, store.Record{State: store.Dead, Error: err.Error()})
-	if lost == nil {
-		_, lost = l.send(context.WithoutCancel(ctx), []store.Item{item})
-	}
-	if lost != nil {
+	if lost := s.client.store.BuryValue(context.WithoutCancel(ctx), s.target, payload, err); lost != nil {
 		return value, false, fmt.Errorf("%w; nor could it be kept as a dead job (%s): %.200q", err, lost.Error(), payload)
 	}
 	return value, false, err

@@ -66,6 +66,8 @@ func (c *Client) lock(ctx context.Context, name string, wait bool, options []Loc
 		select {
 		case <-freed:
 		case <-time.After(left):
+		case <-c.store.Closed().Done():
+			return nil, ErrClosed
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

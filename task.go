@@ -27,6 +27,9 @@ func NewTask[T, R any](c *Client, name string, options ...QueueOption[T]) *Task[
 
 // Work is [Queue.Work] for a handler that returns a result.
 func (t *Task[T, R]) Work(ctx context.Context, handler func(ctx context.Context, job *Job[T]) (R, error), options ...WorkOption) error {
+	if handler == nil {
+		return runner[T]{t.control.shape}.Work(ctx, nil, options...)
+	}
 	return runner[T]{t.control.shape}.Work(ctx, func(ctx context.Context, job *Job[T]) error {
 		result, err := handler(ctx, job)
 		if err != nil || job.held.Known().Keep == 0 {

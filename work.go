@@ -79,6 +79,9 @@ func (s *shape[T]) open(held *engine.Job) *Job[T] {
 }
 
 func (s *shape[T]) single(handler Handler[T]) func(context.Context, []*engine.Job) {
+	if handler == nil {
+		return nil
+	}
 	return func(ctx context.Context, held []*engine.Job) {
 		job := s.open(held[0])
 		switch {
@@ -93,6 +96,9 @@ func (s *shape[T]) single(handler Handler[T]) func(context.Context, []*engine.Jo
 
 func (s *shape[T]) workBatch(ctx context.Context, size int, wait time.Duration, handler BatchHandler[T], config engine.Config) error {
 	config.BatchSize, config.BatchWait = size, wait
+	if handler == nil {
+		return s.work(ctx, nil, config)
+	}
 	return s.work(ctx, func(ctx context.Context, all []*engine.Job) {
 		jobs, held := make([]*Job[T], 0, len(all)), make([]*engine.Job, 0, len(all))
 		for _, one := range all {

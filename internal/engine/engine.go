@@ -78,6 +78,7 @@ func (c *Config) check() error {
 		{c.Lease < 100*time.Millisecond, "the lease must be 100ms or more"},
 		{min(c.Grace, c.BatchWait, c.For, c.KeepDone, c.ClaimAfter) < 0, "a duration is negative"},
 		{max(c.Timeout, c.Lease, c.Grace, c.BatchWait, c.KeepDone) > 50*year, "a duration is above 50 years"},
+		{c.Handle == nil, "the handler is nil"},
 		{c.Backoff == nil, "the backoff function is nil"},
 	} {
 		if rule.broken {

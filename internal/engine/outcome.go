@@ -74,7 +74,7 @@ func (w *worker) judge(job *Job, interrupted bool) store.Outcome {
 // fail spends an attempt. Without a verdict, the job waits out the backoff.
 func (w *worker) fail(job *store.Job, err error, verdict *Verdict) store.Outcome {
 	// fmt survives an Error method that panics.
-	patch := &store.Record{Attempt: 1, Error: fmt.Sprint(err)}
+	patch := &store.Record{Attempt: 1, Error: store.ErrorText(fmt.Sprint(err))}
 	if job.Record != nil {
 		patch.Attempt += job.Record.Attempt
 	}

@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// A worker fetches ahead what it measures it will start within this time.
@@ -48,7 +51,7 @@ func (p *pace) ahead(now time.Time) int {
 // demand is how many jobs could start now, and how many more to fetch ahead.
 // The caller holds mu.
 func (s *session) demand(now time.Time) (free, ahead int) {
-	free = (s.Concurrency-s.busy)*s.BatchSize - len(s.queue)
+	free = int(min(float64(s.Concurrency-s.busy)*float64(s.BatchSize), math.MaxInt32)) - len(s.queue) // either may be MaxInt
 	if !s.limited {
 		ahead = s.pace.ahead(now)
 	}

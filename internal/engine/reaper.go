@@ -17,7 +17,7 @@ type mark struct {
 // for a while with Redis in reach: after an outage, the live ones renew first.
 // It returns when to patrol again, or the zero time.
 func (s *session) patrol(reply *store.Reply, now, nextExpiry time.Time) time.Time {
-	if reply.Trimming {
+	if reply.Unfinished {
 		return now
 	}
 	wait := min(max(s.Lease*3/10, time.Second), 3*time.Second)

@@ -144,7 +144,8 @@ func (w *worker) windDown(grace, tail time.Duration, ended <-chan struct{}) {
 
 // noteQuiet tells a stop that it need wait no longer. The caller holds mu.
 func (w *worker) noteQuiet() {
-	if w.busy+len(w.batches) == 0 && w.fetching.Err() != nil {
+	settled := len(w.batches) == 0 || w.client.Store.Closed().Err() != nil // or they never will be
+	if w.busy == 0 && settled && w.fetching.Err() != nil {
 		w.quieted.Do(func() { close(w.quiet) })
 	}
 }

@@ -86,7 +86,7 @@ func (s *Store) lookupStored(ctx context.Context, t Target, id, watcher string) 
 
 // lookupUnread finds an entry that a group has yet to read.
 func (s *Store) lookupUnread(ctx context.Context, k *keys, id string) (Status, bool, error) {
-	if k.Group == "" || !entryID.MatchString(id) || !strings.Contains(id, "-") {
+	if k.Group == "" || !isEntryID(id) || !strings.Contains(id, "-") {
 		return Status{}, false, nil
 	}
 	groups, err := s.groups(ctx, k)
@@ -285,7 +285,7 @@ func (s *Store) scanSource(ctx context.Context, t Target, at *Cursor, limit int)
 	if t.Group == "" {
 		return nil, nil
 	}
-	if !entryID.MatchString(at.Score) {
+	if !isEntryID(at.Score) {
 		groups, err := s.Groups(ctx, t)
 		if at.Score = groups[t.Group].LastDelivered; err != nil || at.Score == "" {
 			return nil, err

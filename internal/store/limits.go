@@ -29,10 +29,15 @@ type Rate struct {
 	Per   time.Duration
 }
 
+// maxCount bounds the numbers in meta: a script's JSON keeps 14 digits.
+const maxCount int64 = 1e12
+
 // SetLimits replaces all the limits of a target.
 func (s *Store) SetLimits(ctx context.Context, t Target, l Limits) error {
-	if min(l.Concurrency, l.KeyConcurrency, l.MaxBacklog, l.Rate.Count, l.KeyRate.Count) < 0 {
-		return fmt.Errorf("%w: a limit is negative", ErrInvalid)
+	for _, n := range []int{l.Concurrency, l.KeyConcurrency, l.MaxBacklog, l.Rate.Count, l.KeyRate.Count} {
+		if n < 0 || int64(n) > maxCount {
+			return fmt.Errorf("%w: a limit is %d, and must be from 0, which is none, to %d", ErrInvalid, n, maxCount)
+		}
 	}
 	for _, r := range []Rate{l.Rate, l.KeyRate} {
 		if r != (Rate{}) && (r.Count == 0 || r.Per < time.Millisecond || r.Per > maxSpan) {

@@ -22,6 +22,14 @@ func (s *Store) Pop(ctx context.Context, t Target) (value string, ok bool, err e
 	return text(reply), err == nil && !reply.IsNil(), err
 }
 
+// BuryValue keeps a popped value as a dead job. No limit on new jobs applies: Redis had it already.
+func (s *Store) BuryValue(ctx context.Context, t Target, value string, cause error) error {
+	var dead Status
+	dead.Body, dead.Record = Body("p"+value), Record{State: Dead, Error: cause.Error()}
+	_, _, err := s.Admit(ctx, t, []Status{dead})
+	return err
+}
+
 // AwaitValue blocks for up to wait, until a user's list has a value. It takes nothing.
 func (s *Store) AwaitValue(ctx context.Context, t Target, wait time.Duration) (bool, error) {
 	reply, err := s.block(ctx, wait, func(b rueidis.Builder) []rueidis.Completed {

@@ -200,7 +200,7 @@ func (sc *Schedule) JobOptions() (Record, error) { return parseRecord(sc.Options
 
 // Entry finds one entry of a topic or a stream.
 func (s *Store) Entry(ctx context.Context, t Target, id string) (Content, bool, error) {
-	if !entryID.MatchString(id) || !strings.Contains(id, "-") {
+	if !isEntryID(id) || !strings.Contains(id, "-") {
 		return Content{}, false, nil
 	}
 	reply, err := s.command(ctx, "XRANGE", s.keys(t).source, id, id)

@@ -102,7 +102,7 @@ func Time(ms int64) time.Time {
 
 func (r Record) encode() string {
 	r.Key, r.Unique, r.Rate = Label(r.Key), Label(r.Unique), Label(r.Rate)
-	r.Error = shorten(r.Error, maxError)
+	r.Error = ErrorText(r.Error)
 	return marshal(r)
 }
 
@@ -136,6 +136,9 @@ func Label(s string) string {
 	sum := sha256.Sum256([]byte(s))
 	return shorten(s, 64) + "#" + hex.EncodeToString(sum[:16])
 }
+
+// ErrorText is an error's text as it is stored and logged.
+func ErrorText(s string) string { return shorten(s, maxError) }
 
 // shorten returns valid UTF-8 of at most limit bytes.
 func shorten(s string, limit int) string {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -137,14 +138,7 @@ func (s *Store) editSchedule(ctx context.Context, t Target, name string, body Bo
 func (s *Store) storeSchedule(ctx context.Context, t Target, sc Schedule, change string, fire bool, body Body) (bool, error) {
 	job, next := "", sc.Next
 	if fire {
-		options, err := parseRecord(sc.Options)
-		if err != nil {
-			return false, err
-		}
-		if options.Unique == "" && !sc.Overlap {
-			options.Unique = "schedule " + sc.Name
-		}
-		job = options.encode()
+		job = cmp.Or(sc.Options, "{}")
 	}
 	if sc.Paused {
 		next = 0

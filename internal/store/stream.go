@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -21,11 +20,19 @@ const (
 	Latest = "$"
 )
 
-var entryID = regexp.MustCompile(`^\d{1,19}(-\d{1,20})?$`)
+// isEntryID reports whether Redis takes id for one: one number of 64 bits, or two.
+func isEntryID(id string) bool {
+	for _, part := range strings.SplitN(id, "-", 2) {
+		if _, err := strconv.ParseUint(part, 10, 64); err != nil {
+			return false
+		}
+	}
+	return true
+}
 
 // CheckPosition refuses what is not a position.
 func CheckPosition(position string) error {
-	if position != Latest && !entryID.MatchString(position) {
+	if position != Latest && !isEntryID(position) {
 		return fmt.Errorf("%w: %q is not the ID of an entry, such as 1700000000000-0", ErrInvalid, position)
 	}
 	return nil
@@ -244,8 +251,8 @@ type Window struct {
 
 // SetWindow stores the replay window, and trims to it.
 func (s *Store) SetWindow(ctx context.Context, t Target, w Window) error {
-	if w.MaxAge < 0 || w.MaxLength < 0 {
-		return fmt.Errorf("%w: the replay window is negative", ErrInvalid)
+	if w.MaxAge < 0 || w.MaxLength < 0 || w.MaxLength > maxCount {
+		return fmt.Errorf("%w: the replay window is negative, or above %d entries", ErrInvalid, maxCount)
 	}
 	if err := s.configure(ctx, t.Log(), "max_age", itoa(millis(w.MaxAge)), "max_length", itoa(w.MaxLength)); err != nil {
 		return err

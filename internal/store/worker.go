@@ -133,11 +133,11 @@ type Reply struct {
 	// Orders maps the IDs of active jobs to the state that an operator wants them in.
 	Orders map[string]State `json:"orders"`
 
-	// Trimming: the log has more to trim. Regrouped: the group was missing.
+	// Unfinished: the patrol has more to trim or to refresh. Regrouped: the group was missing.
 	// Missed: so many entries were removed before the group read them.
-	Trimming  bool  `json:"trimming"`
-	Regrouped bool  `json:"regrouped"`
-	Missed    int64 `json:"missed"`
+	Unfinished bool  `json:"unfinished"`
+	Regrouped  bool  `json:"regrouped"`
+	Missed     int64 `json:"missed"`
 }
 
 // Exchange makes one attempt to settle and fetch. After an error, the next

@@ -264,14 +264,14 @@ if patrol then
   if is_group then
     -- Long runs would look abandoned to an outside XAUTOCLAIM.
     local ids = {}
-    for i, pending in ipairs(call('XPENDING', SOURCE, group, '-', '+', 2000, consumer(worker))) do
+    for i, pending in ipairs(call('XPENDING', SOURCE, group, 'idle', math.floor(lease / 4), '-', '+', 2000, consumer(worker))) do
       ids[i] = pending[1]
     end
     if ids[1] then
       ids[#ids + 1] = 'JUSTID'
       call('XCLAIM', SOURCE, group, consumer(worker), 0, unpack(ids))
     end
-    reply.trimming = trim() or nil
+    reply.unfinished = trim() or #ids > 2000 or nil
   end
 end
 reply.missed = meta.lost > lost_before and meta.lost - lost_before or nil

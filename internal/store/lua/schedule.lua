@@ -1,9 +1,8 @@
 -- Changes one schedule, if its stored text is still the one that the caller read.
 -- Returns 0 if it is not, so a tick fires once however many callers race or resend.
 --
--- With a job, it pushes that too. Unless the schedule allows overlap, the job
--- is unique among the schedule's own: while the last is unfinished, the tick
--- is counted as skipped.
+-- With a job, it pushes that too. Unless the schedule allows overlap, the tick
+-- is counted as skipped while the last one's job is unfinished.
 
 local name, seen, text, next_tick = arg(), arg(), arg(), number() -- no text removes it; no next tick pauses it
 local job, salt, body = arg(), arg(), arg()
@@ -23,7 +22,8 @@ else
     run_timers()
     meta.seq = meta.seq + 1
     local id = job_id(meta.seq, salt)
-    if meta.max_backlog > 0 and backlog() >= meta.max_backlog
+    local last = not schedule.overlap and schedule.last_job and doc(JOBS, schedule.last_job)
+    if last and not last.state or meta.max_backlog > 0 and backlog() >= meta.max_backlog
       or accept(id, cjson.decode(job), call('HGET', BODIES, '=' .. name)) then
       schedule.skipped = (schedule.skipped or 0) + 1
     else

@@ -182,10 +182,10 @@ local function withdraw(id, job)
   return true
 end
 
--- Who holds a unique value, and whether for a window.
-local function claim_on(unique)
+-- Who holds a unique value, now or at an earlier time, and whether for a window.
+local function claim_on(unique, at)
   local id, ends = (doc(UNIQUE, unique) or ''):match('^(%S+) ?(%d*)$')
-  if id and (ends == '' or tonumber(ends) > now) then
+  if id and (ends == '' or tonumber(ends) > (at or now)) then
     return id, ends ~= ''
   end
 end
@@ -272,14 +272,14 @@ end
 -- this one has replaced that job.
 local function accept(id, job, body)
   local due = job.at or after(job.delay)
-  local unique, ends, debounce = job.unique, job.ends or job.window and now + job.window, job.debounce
-  job.expires = job.expires or job.expire and (job.pushed or now) + job.expire
-  job.at, job.delay, job.ends, job.window, job.debounce, job.expire = nil, nil, nil, nil, nil, nil
   job.pushed = job.pushed or now
+  local unique, ends, debounce = job.unique, job.ends or job.window and job.pushed + job.window, job.debounce
+  job.expires = job.expires or job.expire and job.pushed + job.expire
+  job.at, job.delay, job.ends, job.window, job.debounce, job.expire = nil, nil, nil, nil, nil, nil
 
   local replaced
   if unique and job.state ~= 'dead' then
-    local holder, windowed = claim_on(unique)
+    local holder, windowed = claim_on(unique, job.pushed) -- a group may read it long after
     if holder and holder ~= id then
       local old = debounce and not windowed and doc(JOBS, holder)
       if not old then
@@ -293,7 +293,7 @@ local function accept(id, job, body)
     put(UNIQUE, unique, ends and string.format('%s %d', id, ends) or id)
     if ends then
       job.unique = nil -- the window frees it, and not the job's end
-      expire_at(ends, 'u' .. unique)
+      expire_at(ends + now - job.pushed, 'u' .. unique)
     end
   end
 

@@ -18,10 +18,11 @@ local function id_parts(id)
   return tonumber(ms), tonumber(n)
 end
 
+-- Compares digits: a user's IDs may have more of them than a Lua number holds.
 local function earlier(a, b)
-  local a_ms, a_n = id_parts(a)
-  local b_ms, b_n = id_parts(b)
-  return a_ms < b_ms or a_ms == b_ms and a_n < b_n
+  local part = a:match('^%d+') == b:match('^%d+') and '%d+$' or '^%d+'
+  a, b = a:match(part), b:match(part)
+  return #a < #b or #a == #b and a < b
 end
 
 local function groups()
@@ -67,10 +68,10 @@ local function trim(everything)
     return false
   end
 
-  local safe = '99999999999999-0'
+  local safe = '18446744073709551615-0'
   for name, info in pairs(groups()) do
-    local ms, n = id_parts(info['last-delivered-id'])
-    local bound = n < 2 ^ 53 and string.format('%d-%d', ms, n + 1) or info['last-delivered-id']
+    local ms, n = info['last-delivered-id']:match('^(%d+)%-(%d+)$')
+    local bound = #n < 16 and string.format('%s-%d', ms, n + 1) or info['last-delivered-id']
     local oldest = info.pending > 0 and call('XPENDING', SOURCE, name)[2]
     bound = oldest and earlier(oldest, bound) and oldest or bound
     safe = earlier(bound, safe) and bound or safe
