@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -107,7 +107,7 @@ func (f *feed) run(ctx context.Context, a *app, in *input) error {
 	go func() {
 		err := f.printAll(a, stored)
 		stop(err)
-		for range stored { //nolint:revive // unblocks the sender
+		for range stored { // unblocks the sender
 		}
 		printed <- err
 	}()
@@ -181,18 +181,19 @@ func (f *feed) sendAll(ctx, hurry context.Context, chunks <-chan chunk, stored c
 }
 
 func (f *feed) printAll(a *app, stored <-chan []ferry.Ref) error {
-	out, duplicates := bufio.NewWriterSize(a.stdout, 64<<10), 0
+	var ids bytes.Buffer
+	duplicates := 0
 	for refs := range stored {
 		for _, ref := range refs {
 			if ref.Duplicate {
 				duplicates++
 			}
 			if ref.ID != "" && f.print == nil {
-				out.WriteString(ref.ID)
-				out.WriteByte('\n')
+				ids.WriteString(ref.ID)
+				ids.WriteByte('\n')
 			}
 		}
-		err := out.Flush()
+		_, err := ids.WriteTo(a.stdout)
 		if f.print != nil {
 			err = f.print(refs)
 		}

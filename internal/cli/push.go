@@ -14,7 +14,7 @@ import (
 
 type pushCommand struct {
 	*app
-	input
+	input       input
 	flags       pushFlags
 	fields      fieldFlags
 	list        string

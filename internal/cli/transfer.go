@@ -99,7 +99,7 @@ func (a *app) importJobs() *cobra.Command {
 		Use:   "import",
 		Short: "Store jobs from JSON Lines, or take them from a plain list",
 		Long: `Store the jobs in FILE, or on stdin, as "ferry export" writes them: each under a
-new ID, in its state. A line needs only {"payload": "..."}. Every line is checked
+new ID, in its state. A line needs only the field "payload". Every line is checked
 first, so a bad one is named and nothing is stored.
 
 With --from-list, move the values of a plain list, such as an old consumer's backup.`,

@@ -52,7 +52,7 @@ FERRY_HEADERS are in its environment. Its exit status decides:
 The first SIGINT or SIGTERM lets running jobs finish within --grace. A second
 stops them now, and hands them back with no attempt spent.`,
 		Example: `  ferry work emails -- ./send-email
-  ferry work urls --concurrency 8 -- xargs curl -fsSO
+  ferry work urls --concurrency 8 -- xargs -0 curl -fsSO --
   ferry work --list book.tasks --key-field book -- python3 crawl.py
   ferry work --topic orders --group billing -- ./bill
   ferry work --stream events --group audit --from oldest -- jq .user

@@ -4,6 +4,7 @@ package lines
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -23,7 +24,8 @@ type Batch struct {
 
 // Read yields the lines of r as soon as each is whole, in batches that are never
 // empty. It leaves out byte-order marks, LF and CRLF endings, and blank lines.
-// A line of more than limit bytes ends it with an error.
+// A line of more than limit bytes ends it with an error, and so does text whose
+// only line endings are CR.
 func Read(r io.Reader, limit int) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
 		in, s := decode(r), splitter{limit: limit}
@@ -48,7 +50,7 @@ func Read(r io.Reader, limit int) iter.Seq2[Batch, error] {
 			if err == nil {
 				err = readErr
 			}
-			if len(batch.Lines) > 0 && !yield(batch, nil) || err == io.EOF {
+			if len(batch.Lines) > 0 && !yield(batch, nil) || errors.Is(err, io.EOF) {
 				return
 			} else if err != nil {
 				yield(Batch{}, err)
@@ -86,6 +88,10 @@ func (s *splitter) split(text []byte) (Batch, error) {
 	batch := Batch{make([][]byte, 0, n), make([]int, 0, n)}
 	for line := range bytes.Lines(text) {
 		s.number++
+		// Text with no LF at all would become one item, in silence.
+		if s.number == 1 && !bytes.HasSuffix(line, []byte("\n")) && bytes.Contains(bytes.TrimRight(line, "\r"), []byte("\r")) {
+			return batch, errors.New(`the lines end in CR alone; convert them, as with tr '\r' '\n'`)
+		}
 		line = bytes.TrimPrefix(line, []byte(bom))
 		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
 		if len(line) > s.limit {

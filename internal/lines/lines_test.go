@@ -32,6 +32,8 @@ func TestRead(t *testing.T) {
 	for in, want := range map[string]string{
 		"":                                  "",
 		"a\nb\n":                            "1=a|2=b|",
+		"a\rb\nc\r":                         "1=a\rb|2=c|",
+		"a\rb\r":                            `the lines end in CR alone; convert them, as with tr '\r' '\n'`,
 		"a\r\nb":                            "1=a|2=b|",
 		"\uFEFFa\n\uFEFFb\r\n":              "1=a|2=b|",
 		"\n \t\r\n a \n\n":                  "3= a |",
