@@ -60,8 +60,7 @@ func TestRootPackageLinksOnlyTheCore(t *testing.T) {
 	allowed := []string{
 		quickstart, module,
 		module + "/internal/bridge", module + "/internal/cron", module + "/internal/engine", module + "/internal/store",
-		"github.com/go-viper/mapstructure/v2", "github.com/goccy/go-json", "github.com/redis/rueidis",
-		"github.com/robfig/cron/v3", "golang.org/x/sys",
+		"github.com/goccy/go-json", "github.com/redis/rueidis", "github.com/robfig/cron/v3", "golang.org/x/sys",
 	}
 	// Ferry's packages go by their own paths, and all others by their modules'.
 	format := `{{with .Module}}{{if .Main}}{{$.ImportPath}}{{else}}{{.Path}}{{end}}{{end}}`
