@@ -30,6 +30,9 @@ func init() {
 //	redis://sentinel1:26379?addr=sentinel2:26379&master_set=name
 //	unix:///run/redis.sock
 //
+// The URL may also set dial_timeout (2s), write_timeout (4s, for a whole call),
+// sentinel_username and sentinel_password.
+//
 // It returns what waiting cannot fix, such as a wrong password or a server that
 // evicts keys. A server that is not up yet is no error, so a program may start
 // before Redis; call [Client.Ping] to insist on one.
@@ -113,7 +116,8 @@ func Replicas(n int) ClientOption { return func(c *clientConfig) { c.Replicas = 
 // which [Open] otherwise refuses because it can evict whole queues.
 func AllowEviction() ClientOption { return func(c *clientConfig) { c.AllowEviction = true } }
 
-// Use wraps every push and every handler of the client. The first is outermost.
+// Use wraps every Push and every handler of the client, and each Publish to a
+// [Topic] or a [Stream]. The first is outermost.
 func Use(middleware ...Middleware) ClientOption {
 	return func(c *clientConfig) { c.middleware = append(c.middleware, middleware...) }
 }

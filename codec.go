@@ -2,6 +2,7 @@ package ferry
 
 import (
 	"bytes"
+	stdjson "encoding/json"
 	"errors"
 	"strings"
 	"unicode/utf8"
@@ -21,9 +22,9 @@ type codec[T any] struct {
 type CodecOption[T any] struct{ codec codec[T] }
 
 // Codec sets how values become payloads and back. By default a string or a
-// []byte is its own payload, and anything else is JSON. decode may keep its
-// argument; encode must not reuse what it returns. A payload that cannot be
-// decoded makes its job dead.
+// []byte is its own payload, and anything else is JSON as encoding/json has it.
+// decode may keep its argument; encode must not reuse what it returns. A payload
+// that cannot be decoded makes its job dead.
 func Codec[T any](encode func(T) ([]byte, error), decode func([]byte) (T, error)) CodecOption[T] {
 	return CodecOption[T]{codec[T]{encode, func(c store.Content, into *T) (err error) {
 		*into, err = decode([]byte(c.Payload))
@@ -61,9 +62,15 @@ var (
 	}
 )
 
-func decodeJSON(payload string, into any) error {
+func decodeJSON[T any](payload string, into *T) error {
 	if !utf8.ValidString(payload) {
 		return errors.New("it is not UTF-8") // the decoder would replace the bytes in silence
 	}
-	return json.Unmarshal([]byte(strings.TrimPrefix(payload, "\uFEFF")), into)
+	data := []byte(strings.TrimPrefix(payload, "\uFEFF"))
+	if json.Unmarshal(data, into) == nil {
+		return nil
+	}
+	// The standard library has the last word: the faster one refuses math.MaxFloat32.
+	*into = *new(T)
+	return stdjson.Unmarshal(data, into)
 }

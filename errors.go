@@ -32,7 +32,8 @@ var (
 	// ErrUnsuitable means that the server is too old, or evicts keys.
 	ErrUnsuitable = store.ErrUnsuitable
 	// ErrRefused means something that waiting cannot fix: a wrong password, a
-	// denied command, a key of another type, a newer stored format or another key rule.
+	// denied command, a key of another type, a newer stored format, another key
+	// rule, a Stream's missing group, or deleting a group that has workers.
 	ErrRefused = store.ErrRefused
 	// ErrUnreachable means that Redis did not answer. It also ends the context of a
 	// keyed job's handler, or of a [Lock], whose lease could not be renewed in time.

@@ -103,7 +103,7 @@ func (l *Lock) keep(lease time.Duration, since time.Time) {
 // then [ErrLeaseLost]. Do the guarded work under it.
 func (l *Lock) Context() context.Context { return l.ctx }
 
-// Token tells this holding of the lock from every other.
+// Token tells this holding of the lock from every other. Tokens have no order, so they cannot fence.
 func (l *Lock) Token() string { return l.claim.Token }
 
 // Unlock frees the lock, if it is still this owner's. It returns [ErrLeaseLost]

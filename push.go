@@ -14,6 +14,7 @@ type Ref struct {
 	// ID is empty for a raw value on a List, which gets one when a worker takes it.
 	ID string
 	// Duplicate is set if another job has the unique value; ID is then that job's.
+	// Under [Debounce], that job has taken this push's payload.
 	Duplicate bool
 }
 
@@ -135,6 +136,7 @@ func (p producer[T]) encode(value T, config jobConfig) ([]byte, store.Record, er
 	}
 	// A job that the rule fails on is left to a worker, which makes it dead.
 	if derived := record; s.rule.derive(s.target.Kind, content, value, &derived) == nil {
+		derived.Derived = s.target.Kind == store.Queue && record == store.Record{} && derived == store.Record{Key: derived.Key}
 		record = derived
 		record.Sorted = true
 	}

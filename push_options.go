@@ -72,8 +72,8 @@ func Debounce(value string, wait time.Duration) PushOption {
 	})
 }
 
-// Priority, from -1000 to 1000, starts the job before all ready jobs with a
-// lower one. The default is 0. It does not change the order within a [Key].
+// Priority starts the job before all ready jobs with a lower one. It is from
+// -1000 to 1000, and 0 by default. It does not change the order within a [Key].
 func Priority(n int) JobOption { return func(c *jobConfig) { c.record.Priority = n } }
 
 // RateKey puts the job under the KeyRate of [Limits] with all that share it,

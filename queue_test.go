@@ -251,3 +251,33 @@ func TestBatchesHaveAnOutcomeForEachJob(t *testing.T) {
 		t.Errorf("the batches had the sizes %v", got)
 	}
 }
+
+func TestAKeyKeepsItsOrderAcrossProducersWithAndWithoutTheRule(t *testing.T) {
+	t.Parallel()
+	c := open(t)
+	unaware, q := ferry.NewQueue[string](c, "q"), ferry.NewQueue(c, "q", ferry.KeyBy(func(string) string { return "one key" }))
+	drained(t, q) // stores the rule
+	for i, producer := range []*ferry.Queue[string]{q, unaware, q, q, unaware, q} {
+		must(producer.Push(t.Context(), fmt.Sprint(i)))
+	}
+	if got := strings.Join(drained(t, q), ""); got != "012345" {
+		t.Errorf("the jobs ran in the order %s", got)
+	}
+}
+
+func TestJobsListsEachEndApart(t *testing.T) {
+	t.Parallel()
+	q := ferry.NewQueue[string](open(t), "q")
+	refs := must(q.PushMany(t.Context(), []string{"a", "b"}, ferry.Keep(time.Hour)))
+	redistest.Must(t, q.Cancel(t.Context(), refs[0].ID))
+	drained(t, q)
+	for state, want := range map[ferry.State][]string{ferry.Cancelled: {refs[0].ID}, ferry.Done: {refs[1].ID}, ferry.Expired: nil} {
+		var got []string
+		for job, err := range q.Jobs(t.Context(), state) {
+			got = append(got, must(job, err).ID)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("the %s jobs are %v, want %v", state, got, want)
+		}
+	}
+}

@@ -32,8 +32,8 @@ type ScheduleOption interface{ applySchedule(*jobConfig) }
 func AllowOverlap() ScheduleOption { return JobOption(func(c *jobConfig) { c.overlap = true }) }
 
 // Schedule stores a schedule that pushes value at each tick, once however many
-// processes run. Any worker fires it, and so does `ferry serve`. Ticks that pass
-// while none runs become one.
+// processes run. Any worker of this queue or list fires it, and so does
+// `ferry serve`. Ticks that pass while none runs become one.
 //
 // Storing it again under the same name replaces it, and keeps its next tick if
 // its timing is the same; so every process may call Schedule at start-up.

@@ -15,15 +15,15 @@ type State string
 
 // The states. A job in one of the last five is seen only while it is kept; see [Keep] and [KeepDone].
 const (
-	Ready     State = "ready"   // waits for a worker, its key or a limit
-	Delayed   State = "delayed" // waits for its time, or to be retried
-	Active    State = "active"  // in a worker's hands
-	Dead      State = "dead"    // failed for good, and kept for an operator
-	Done      State = "done"
-	Cancelled State = "cancelled"
-	Expired   State = "expired"
-	Discarded State = "discarded"
-	Skipped   State = "skipped" // a worker found it to be a duplicate
+	Ready     State = "ready"     // waits for a worker, its key or a limit
+	Delayed   State = "delayed"   // waits for its time, or to be retried
+	Active    State = "active"    // in a worker's hands
+	Dead      State = "dead"      // failed for good, and kept for an operator
+	Done      State = "done"      // its handler returned nil
+	Cancelled State = "cancelled" // by Cancel or an operator
+	Expired   State = "expired"   // did not start within its Expire
+	Discarded State = "discarded" // failed for good under DiscardFailures
+	Skipped   State = "skipped"   // a worker found it to be a duplicate
 )
 
 // Status is a job as Redis has it.
@@ -58,8 +58,8 @@ func (c control[T]) Get(ctx context.Context, id string) (Status[T], error) {
 	return c.status(ctx, status)
 }
 
-// Jobs lists the jobs in a state, a page at a time. Done stands for every job
-// that has ended and is kept. Jobs that change state meanwhile may be left out.
+// Jobs lists the jobs in a state, a page at a time. Jobs that change state
+// meanwhile may be left out.
 func (c control[T]) Jobs(ctx context.Context, state State) iter.Seq2[Status[T], error] {
 	return func(yield func(Status[T], error) bool) {
 		for at := new(store.Cursor); at != nil; {
@@ -69,6 +69,9 @@ func (c control[T]) Jobs(ctx context.Context, state State) iter.Seq2[Status[T], 
 				return
 			}
 			for _, job := range page {
+				if State(job.State) != state {
+					continue
+				}
 				if status, err := c.status(ctx, job); !yield(status, err) || err != nil {
 					return
 				}

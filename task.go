@@ -18,7 +18,8 @@ type Task[T, R any] struct {
 	results codec[R]
 }
 
-// NewTask names a task. It shares its jobs with the Queue of the same name.
+// NewTask names a task. It shares its jobs with the Queue of the same name, whose
+// pushes keep a result only if they say [Keep].
 func NewTask[T, R any](c *Client, name string, options ...QueueOption[T]) *Task[T, R] {
 	s := queueShape(c, name, options)
 	s.keep = store.Span(24 * time.Hour)

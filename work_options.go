@@ -46,7 +46,7 @@ func Grace(d time.Duration) WorkOption { return func(c *engine.Config) { c.Grace
 
 // UntilEmpty stops the worker once no job is ready or active, on any worker. It
 // waits for the jobs of crashed workers, and not for those that are due later or
-// paused. It returns an error if it cannot reach Redis within 15 seconds.
+// paused. It returns an error if it cannot reach Redis in its first 15 seconds.
 func UntilEmpty() WorkOption { return func(c *engine.Config) { c.UntilEmpty = true } }
 
 // For makes Work return within d. That includes the grace, which is cut to a

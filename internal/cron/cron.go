@@ -8,8 +8,10 @@
 package cron
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -73,7 +75,7 @@ func parseCalendar(text, zoneName string) (Clock, error) {
 	if strings.Contains(text, "TZ=") {
 		return nil, fmt.Errorf("cron spec %q: give the time zone apart from the spec", text)
 	}
-	parsed, err := parser.Parse(strings.TrimSpace(text))
+	parsed, err := parser.Parse(sundayAsZero(text))
 	if err != nil {
 		return nil, fmt.Errorf("cron spec %q: %w", text, err)
 	}
@@ -86,6 +88,29 @@ func parseCalendar(text, zoneName string) (Clock, error) {
 		return nil, fmt.Errorf("cron spec %q never fires", text)
 	}
 	return c, nil
+}
+
+var toSeven = regexp.MustCompile(`^(?:([0-7])-)?7(?:/([1-7]))?$`)
+
+// sundayAsZero spells out the weekdays that end in 7, which crontabs take for Sunday and the parser refuses.
+func sundayAsZero(text string) string {
+	fields := strings.Fields(text)
+	if len(fields) < 5 {
+		return strings.Join(fields, " ")
+	}
+	var days []string
+	for part := range strings.SplitSeq(fields[len(fields)-1], ",") {
+		match := toSeven.FindStringSubmatch(part)
+		if match == nil {
+			days = append(days, part)
+			continue
+		}
+		for n := cmp.Or(match[1], "7")[0] - '0'; n <= 7; n += cmp.Or(match[2], "1")[0] - '0' {
+			days = append(days, string('0'+n%7))
+		}
+	}
+	fields[len(fields)-1] = strings.Join(days, ",")
+	return strings.Join(fields, " ")
 }
 
 // An interval ticks at a fixed pace from its previous tick.

@@ -114,3 +114,13 @@ func TestAdvance(t *testing.T) {
 		}
 	}
 }
+
+func TestSevenIsSunday(t *testing.T) {
+	for seven, zero := range map[string]string{"7": "0", "5-7": "0,5,6", "1,7": "0,1", "1-7/2": "0,1,3,5", "2-7/2": "2,4,6", "0-7": "0-6"} {
+		got, err := cron.Parse(cron.Spec{Cron: "0 9 * * " + seven})
+		want, _ := cron.Parse(cron.Spec{Cron: "0 9 * * " + zero})
+		if err != nil || got != want {
+			t.Errorf("the weekdays %s differ from %s: %v", seven, zero, err)
+		}
+	}
+}

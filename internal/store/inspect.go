@@ -173,14 +173,19 @@ var places = map[State][]string{
 }
 
 // Scan returns about limit jobs in a state, and the cursor after them, which is
-// nil at the end. A page may be empty before the end. Done stands for every
-// finished job that is kept. Dead and finished jobs come newest first.
+// nil at the end. A page may be empty before the end. Done and the states after it
+// each list every finished job that is kept. Dead and finished jobs come newest first.
 //
 // A job that stays in its place throughout is returned once, except for the
 // values on a user's list, which have no ID and are paged by position.
 func (s *Store) Scan(ctx context.Context, t Target, state State, at Cursor, limit int) ([]Status, *Cursor, error) {
-	if places[state] == nil || at.Place < 0 || at.Place >= len(places[state]) {
-		return nil, nil, fmt.Errorf("%w: cannot list jobs by the state %q from that cursor", ErrInvalid, state)
+	if slices.Contains([]State{Cancelled, Expired, Discarded, Skipped}, state) {
+		state = Done
+	}
+	if places[state] == nil {
+		return nil, nil, fmt.Errorf("%w: there is no state %q", ErrInvalid, state)
+	} else if at.Place < 0 || at.Place >= len(places[state]) {
+		return nil, nil, fmt.Errorf("%w: the cursor is damaged", ErrInvalid)
 	}
 	limit = min(max(limit, 1), callValues)
 	var jobs []Status

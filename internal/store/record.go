@@ -52,6 +52,8 @@ type Record struct {
 	Ends     int64 `json:"ends,omitempty"`
 	Expire   int64 `json:"expire,omitempty"`
 	Debounce bool  `json:"debounce,omitempty"`
+	// Derived marks a queue's job whose only option is the key that the rule gives it.
+	Derived bool `json:"-"`
 }
 
 // State is where a job is in its life.

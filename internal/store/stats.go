@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -112,20 +111,6 @@ func (s *Store) addLogStats(ctx context.Context, k *keys, stats *Stats, counted 
 type Sample struct {
 	Minute                time.Time
 	Done, Failed, Backlog int64
-}
-
-// History returns the samples of the last 1,441 minutes that had any, oldest first.
-func (s *Store) History(ctx context.Context, t Target) ([]Sample, error) {
-	reply, err := s.command(ctx, "LRANGE", s.keys(t).key("history"), "0", "-1")
-	samples := make([]Sample, len(items(reply)))
-	for i, line := range items(reply) {
-		var minute int64
-		if _, err := fmt.Sscan(text(line), &minute, &samples[i].Done, &samples[i].Failed, &samples[i].Backlog); err != nil {
-			return nil, errDamaged
-		}
-		samples[i].Minute = time.Unix(minute*60, 0)
-	}
-	return samples, err
 }
 
 // WorkerStatus is a worker as Redis knows it.
