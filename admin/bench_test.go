@@ -47,49 +47,64 @@ func BenchmarkJobByID(b *testing.B) {
 }
 
 // BenchmarkLongestCall lists, searches, retries and purges a million jobs, and
-// reports the longest time that one call held Redis in each, by Redis's slow log.
+// reports the longest time that one call held Redis, by Redis's slow log.
 func BenchmarkLongestCall(b *testing.B) {
-	for _, c := range []struct {
+	count := func(f admin.Filter, want int) func(*rig, admin.Target) {
+		return func(r *rig, t admin.Target) {
+			n := 0
+			for _, err := range r.Jobs(r.ctx, t, f) {
+				n += must(1, err)
+			}
+			equal(r.t, n, want)
+		}
+	}
+	act := func(action admin.Action, f admin.Filter, want int64) func(*rig, admin.Target) {
+		return func(r *rig, t admin.Target) {
+			equal(r.t, must(r.ActAll(r.ctx, t, admin.Bulk{Action: action, Filter: f})).Changed, want)
+		}
+	}
+	steps := []struct {
+		name string
+		run  func(*rig, admin.Target)
+	}{
+		{"list", count(admin.Filter{}, million)},
+		{"search", count(admin.Filter{Payload: "999999."}, 1)},
+		{"retry", act(admin.Retry, admin.Filter{}, million)},
+		{"purge-some", act(admin.Delete, admin.Filter{Payload: "77."}, million/100)},
+		{"purge-all", act(admin.Delete, admin.Filter{}, million)},
+	}
+	for _, jobs := range []struct {
 		name   string
 		kind   admin.Kind
 		record store.Record
 	}{{"plain", admin.Queue, store.Record{}}, {"dead", admin.Queue, died}, {"raw", admin.List, store.Record{}}} {
-		b.Run(c.name, func(b *testing.B) {
-			server := redistest.Start(b, "--slowlog-log-slower-than", "100", "--slowlog-max-len", "1000000")
-			r, target := newRigAt(b, server.URL()), admin.Target{Kind: c.kind, Name: "big"}
-			longest := map[string]time.Duration{}
-			measure := func(step string, run func()) {
-				must(server.Do("SLOWLOG", "RESET"))
-				start := time.Now()
-				run()
-				b.Logf("%s took %v", step, time.Since(start).Round(time.Millisecond))
-				log := must(server.Do("SLOWLOG", "GET", "-1"))
-				for _, entry := range must(log.ToArray()) {
-					longest[step] = max(longest[step], time.Duration(must(must(entry.ToArray())[2].AsInt64()))*time.Microsecond)
-				}
-				b.ReportMetric(milliseconds(longest[step]), step+"-ms")
+		for _, step := range steps {
+			if step.name == "retry" && jobs.record != died {
+				continue
 			}
-			act := func(action admin.Action, payload string, want int64) func() {
-				return func() {
-					equal(b, must(r.ActAll(r.ctx, target, admin.Bulk{Action: action, Filter: admin.Filter{Payload: payload}})).Changed, want)
+			b.Run(jobs.name+"/"+step.name, func(b *testing.B) {
+				server := redistest.Start(b, "--slowlog-log-slower-than", "100", "--slowlog-max-len", "1000000")
+				r, target := newRigAt(b, server.URL()), admin.Target{Kind: jobs.kind, Name: "big"}
+				var longest time.Duration
+				for range b.N {
+					b.StopTimer()
+					must(server.Do("FLUSHALL"))
+					r.fill(target, million, payloadSize, jobs.record)
+					must(server.Do("SLOWLOG", "RESET"))
+					b.StartTimer()
+					step.run(r, target)
+					longest = max(longest, slowest(server))
 				}
-			}
-			for range b.N {
-				r.fill(target, million, payloadSize, c.record)
-				measure("list", func() {
-					n := 0
-					for _, err := range r.Jobs(r.ctx, target, admin.Filter{}) {
-						n += must(1, err)
-					}
-					equal(b, n, million)
-				})
-				measure("search", func() { equal(b, len(r.jobs(target, admin.Filter{Payload: "999999."})), 1) })
-				if c.record == died {
-					measure("retry", act(admin.Retry, "", million))
-				}
-				measure("purge-some", act(admin.Delete, "77.", million/100))
-				measure("purge", act(admin.Delete, "", million-million/100))
-			}
-		})
+				b.ReportMetric(milliseconds(longest), "longest-ms")
+			})
+		}
 	}
+}
+
+func slowest(server *redistest.Server) (longest time.Duration) {
+	log := must(server.Do("SLOWLOG", "GET", "-1"))
+	for _, entry := range must(log.ToArray()) {
+		longest = max(longest, time.Duration(must(must(entry.ToArray())[2].AsInt64()))*time.Microsecond)
+	}
+	return longest
 }

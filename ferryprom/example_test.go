@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/ferryq/ferry"
-	"github.com/ferryq/ferry/admin"
 	"github.com/ferryq/ferry/ferryprom"
+	"github.com/ferryq/ferry/web"
 )
 
 func Example() {
@@ -24,10 +24,5 @@ func Example() {
 
 	prometheus.MustRegister(timings, ferryprom.NewCollector(c))
 	http.Handle("GET /metrics", promhttp.Handler())
-
-	http.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		if health := admin.New(c).Health(r.Context()); !health.OK {
-			http.Error(w, health.Error, http.StatusServiceUnavailable)
-		}
-	})
+	http.Handle("GET /healthz", web.Health(c))
 }

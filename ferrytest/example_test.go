@@ -11,8 +11,6 @@ import (
 	"github.com/ferryq/ferry/ferrytest"
 )
 
-// This file is the example in docs/testing.md.
-
 type Email struct{ To string }
 
 func signUp(ctx context.Context, emails *ferry.Queue[Email], address string) error {

@@ -77,10 +77,10 @@ func NextPage(page []Status) int {
 	for _, job := range page {
 		largest = max(largest, len(job.Body))
 	}
-	return pageAfter(len(page), largest)
+	return min(pageAfter(len(page), largest), callRecords)
 }
 
-func pageAfter(n, largest int) int { return max(1, min(4*n, callRecords, callBytes/largest)) }
+func pageAfter(n, largest int) int { return max(1, min(4*n, 2*callValues, callBytes/largest)) }
 
 // EntryStatus describes an entry as a ready job.
 func EntryStatus(entry Content) Status { return unreadStatus(entry) }
