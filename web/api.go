@@ -117,8 +117,10 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var result any
 	err := p.finish()
 	if err == nil {
-		// Only a slow client is bounded. The work may take as long as it needs.
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+		// Only a slow client is bounded, and not slow work. HTTP/1 lets a deadline that has passed be set anew.
+		if r.ProtoMajor > 1 {
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+		}
 		result, err = act(r.Context())
 	}
 	if lines, ok := result.(feed); ok && err == nil {

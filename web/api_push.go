@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/ferryq/ferry"
 	"github.com/ferryq/ferry/admin"
@@ -42,7 +43,8 @@ func (a *api) push(kinds []admin.Kind, read messageReader) endpoint {
 
 // oneMessage has the body for its payload, byte for byte, and its options in the query.
 func oneMessage(p *params, kind admin.Kind) ([]admin.Message, bool) {
-	m := p.jobOptions()
+	messages := []admin.Message{p.jobOptions()}
+	m := &messages[0]
 	m.Delay, m.At = p.duration("delay"), p.time("at")
 	m.UniqueFor, m.UniqueUntil, m.Debounce = p.duration("unique_for"), p.time("unique_until"), p.flag("debounce")
 	if body := p.body(); kind != admin.Stream {
@@ -50,7 +52,7 @@ func oneMessage(p *params, kind admin.Kind) ([]admin.Message, bool) {
 	} else if err := json.Unmarshal(withoutBOM(body), &m.Fields); err != nil {
 		p.fail("a stream's entry must be a JSON object of strings: %v", err)
 	}
-	return []admin.Message{m}, false
+	return messages, false
 }
 
 // jobOptions reads the options that a push shares with a schedule.
@@ -82,6 +84,9 @@ func manyMessages(p *params, _ admin.Kind) ([]admin.Message, bool) {
 
 // decodeMessages reads one at a time, to name a bad one and to stop at the limit.
 func decodeMessages(body []byte) (messages []admin.Message, err error) {
+	if !utf8.Valid(body) { // the decoder would change a key's bytes in silence
+		return nil, errors.New(`the body is not UTF-8; give other bytes as {"base64": "..."}`)
+	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if start, _ := decoder.Token(); start != json.Delim('[') {
@@ -91,11 +96,11 @@ func decodeMessages(body []byte) (messages []admin.Message, err error) {
 		if len(messages) == maxMessages {
 			return nil, fmt.Errorf("a request may have up to %d messages", maxMessages)
 		}
-		message, err := decodeMessage(decoder)
+		m, err := decodeMessage(decoder)
 		if err != nil {
 			return nil, fmt.Errorf("message %d: %w", len(messages)+1, err)
 		}
-		messages = append(messages, message)
+		messages = append(messages, m)
 	}
 	if string(bytes.TrimSpace(body[decoder.InputOffset():])) != "]" {
 		return nil, errors.New("the body must end with its array's closing bracket")
@@ -103,13 +108,16 @@ func decodeMessages(body []byte) (messages []admin.Message, err error) {
 	return messages, nil
 }
 
+// message is one of many, as it is sent.
+type message struct {
+	admin.Message
+	Payload *admin.Text `json:"payload"`
+	// JSON spares the caller encoding a payload twice.
+	JSON json.RawMessage `json:"json"`
+}
+
 func decodeMessage(decoder *json.Decoder) (admin.Message, error) {
-	var m struct {
-		admin.Message
-		Payload *admin.Text `json:"payload"`
-		// JSON spares the caller encoding a payload twice.
-		JSON json.RawMessage `json:"json"`
-	}
+	var m message
 	err := decoder.Decode(&m)
 	switch {
 	case err != nil:

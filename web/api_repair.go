@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -103,7 +104,12 @@ func (a *api) exportList(p *params) action {
 	return a.on(t, func(ctx context.Context, t admin.Target) (any, error) { return moved(a.admin.ExportList(ctx, t, to)) })
 }
 
-func moved(n int, err error) (any, error) { return map[string]int{"moved": n}, err }
+func moved(n int, err error) (any, error) {
+	if err != nil && n > 0 {
+		err = fmt.Errorf("stopped after moving %d: %w", n, err)
+	}
+	return map[string]int{"moved": n}, err
+}
 
 func (a *api) pause(paused bool) endpoint {
 	return func(p *params) action {
@@ -113,9 +119,9 @@ func (a *api) pause(paused bool) endpoint {
 
 func (a *api) setLimits(p *params) action {
 	rate := func(name string) admin.Rate {
-		r := admin.Rate{Count: p.number(name), Per: p.duration(name + "_per")}
-		if r.Count != 0 {
-			r.Per = cmp.Or(r.Per, admin.Duration(time.Second))
+		r := admin.Rate{Count: p.number(name), Per: cmp.Or(p.duration(name+"_per"), admin.Duration(time.Second))}
+		if r.Count == 0 {
+			return admin.Rate{}
 		}
 		return r
 	}

@@ -72,13 +72,17 @@ func assetsDigest() string {
 
 // Every page is one step from the root and takes its names in the query, so one
 // relative link works from them all, for any name, under any prefix.
-func (d *dashboard) route(mux *http.ServeMux) {
-	problem := d.template("problem")
-	for name, gather := range map[string]page{
+func (d *dashboard) pages() map[string]page {
+	return map[string]page{
 		"overview": d.overview, "target": d.target, "settings": d.settings, "push": d.push, "doctor": d.doctor,
 		"jobs": d.jobs, "job": d.job, "errors": d.errors, "keys": d.keys,
 		"workers": d.workers, "worker": d.worker, "schedules": d.schedules, "schedule": d.schedule,
-	} {
+	}
+}
+
+func (d *dashboard) route(mux *http.ServeMux) {
+	problem := d.template("problem")
+	for name, gather := range d.pages() {
 		path := name
 		if name == "overview" {
 			path = "{$}"

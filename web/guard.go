@@ -14,9 +14,6 @@ import (
 	"strings"
 )
 
-// maxBody fits the largest payload in base64, with its options.
-const maxBody = 24 << 20
-
 // readHeaders go with whatever a browser can be sent to.
 var readHeaders = http.Header{
 	"Content-Security-Policy": {"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -66,7 +63,6 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, r, refusal)
 		return
 	}
-	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	g.next.ServeHTTP(w, r)
 }
 

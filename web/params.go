@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"encoding/json"
 	"io"
 	"net/http"
 	"net/url"
@@ -92,7 +91,7 @@ func (p *params) flag(name string) bool  { return parsed(p, name, "true or false
 
 func (p *params) duration(name string) admin.Duration {
 	return parsed(p, name, "seconds, or a duration such as 1h30m", func(text string) (d admin.Duration, err error) {
-		if !json.Valid([]byte(text)) {
+		if _, err := strconv.ParseFloat(text, 64); err != nil {
 			text = strconv.Quote(text)
 		}
 		err = d.UnmarshalJSON([]byte(text))
@@ -120,11 +119,26 @@ func parseTime(text string) (time.Time, error) {
 
 func (p *params) body() []byte {
 	p.takesBody = true
-	body, err := io.ReadAll(p.request.Body)
+	body, err := readBody(p.request)
 	if err != nil {
 		p.err = cmp.Or(p.err, bodyError(err))
 	}
 	return body
+}
+
+// maxBody fits the largest payload in base64, with its options.
+const maxBody = 24 << 20
+
+func readBody(r *http.Request) ([]byte, error) {
+	switch n := r.ContentLength; {
+	case n > maxBody:
+		return nil, &http.MaxBytesError{Limit: maxBody}
+	case n < 0 || n > 64<<10: // more memory is not set aside on a client's word
+		return io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBody))
+	}
+	body := make([]byte, r.ContentLength)
+	_, err := io.ReadFull(r.Body, body)
+	return body, err
 }
 
 var (

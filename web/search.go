@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ferryq/ferry"
 	"github.com/ferryq/ferry/admin"
 )
 
@@ -17,6 +18,7 @@ const (
 	// searchTime is how long a page looks before it asks whether to go on.
 	searchTime = 30 * time.Second
 	maxCauses  = 100
+	causesStep = 2000
 )
 
 // found is one step of a search.
@@ -62,6 +64,30 @@ func (v *view) Filter() (pairs []string) {
 // Filtered returns an address with the search's target and filter.
 func (v *view) Filtered(path string, more ...string) string {
 	return link(path, v.Target, append(v.Filter(), more...)...)
+}
+
+// choice is a link to the same search in another state.
+type choice struct {
+	State, Link string
+	Count       int64
+}
+
+// States returns the choices. Their counts are of all the target's jobs, so a narrower search has none.
+func (v *view) States() []choice {
+	rest, stats := v.Filter(), v.Stats
+	if v.Asked("state") != "" {
+		rest = rest[2:]
+	}
+	if len(rest) > 0 {
+		stats = admin.Stats{}
+	}
+	choose := func(state ferry.State, count int64) choice {
+		return choice{string(state), link("jobs", v.Target, append([]string{"state", string(state)}, rest...)...), count}
+	}
+	return []choice{
+		choose("", 0), choose(ferry.Ready, stats.Ready), choose(ferry.Active, stats.Active),
+		choose(ferry.Delayed, stats.Delayed), choose(ferry.Dead, stats.Dead), choose(ferry.Done, stats.Kept),
+	}
 }
 
 func (d *dashboard) search(v *view, targets []admin.Target, at int, filter admin.Filter) iter.Seq[found] {
@@ -117,7 +143,7 @@ func (d *dashboard) errors(ctx context.Context, v *view) error {
 		var shown time.Time
 		for start := time.Now(); ; {
 			older, err := briefly(v, func(ctx context.Context) (admin.Causes, error) {
-				return d.admin.Causes(ctx, v.Target, all.Cursor, 2000)
+				return d.admin.Causes(ctx, v.Target, all.Cursor, causesStep)
 			})
 			var step grouped
 			if err != nil {

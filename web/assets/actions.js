@@ -16,8 +16,9 @@ function say(text, tone) {
 
 async function post(url, options) {
   const response = await fetch(url, { method: 'POST', ...options });
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({ error: `The server answered ${response.status}.` })); // a proxy's page is not JSON
+  throw new Error(problem.error);
 }
 
 // follow reports each line of a bulk call's answer, and returns the last.
@@ -66,9 +67,10 @@ async function bulk(source, url) {
   proceed.disabled = true;
   note('Dry run…');
   const dry = await follow(`${url}&dry_run=true`, signal, p => note(`Dry run: ${count(p.matched)} so far…`));
-  note(`Dry run: ${count(dry.matched)} ${dry.matched === 1 ? 'matches' : 'match'}. Nothing has changed yet. ${source.dataset.note ?? ''}`);
+  const unread = dry.unread ? `${count(dry.unread)} that the group has yet to read will stay; Seek passes over those.` : '';
+  note(`Dry run: ${count(dry.matched)} ${dry.matched === 1 ? 'matches' : 'match'}. Nothing has changed yet. ${unread} ${source.dataset.note ?? ''}`);
   proceed.disabled = dry.matched === 0;
-  $('#spread').hidden = !url.pathname.endsWith('/retry');
+  $('#spread').hidden = !url.pathname.endsWith('/retry-all');
   await consent(signal);
 
   const spread = $('#spread').hidden ? '' : $('#spread select').value;
@@ -109,8 +111,9 @@ async function act(source, form) {
     if (['kind', 'name', 'payload'].includes(name)) continue;
     for (const line of value.split(/\r?\n/).filter(Boolean)) url.searchParams.append(name, line);
   }
+  const payload = form?.elements.payload;
   try {
-    const news = await (source.dataset.bulk ? bulk(source, url) : single(source, url, form?.elements.payload?.files?.[0] ?? form?.elements.payload?.value));
+    const news = await (source.dataset.bulk ? bulk(source, url) : single(source, url, payload?.files?.[0] ?? payload?.value));
     if (source.dataset.then === 'stay') return say(news, 'ok');
     sessionStorage.setItem('ferry-news', news);
     source.dataset.then ? location.assign(source.dataset.then) : location.reload();

@@ -22,6 +22,7 @@ async function refresh() {
     replace(region, fresh);
   }
   narrow();
+  dispatchEvent(new Event('update'));
 }
 
 // replace keeps the reader's place: the focus, and how far tables are scrolled.

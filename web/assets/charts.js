@@ -51,9 +51,10 @@ async function load() {
   for (const button of spans) button.ariaPressed = button.dataset.span === span;
   const url = address(section.dataset.history);
   url.searchParams.set('period', span);
-  const response = await fetch(url);
+  const response = await fetch(url).catch(() => null);
+  if (!response?.ok) return; // the live mark tells of an outage
   const answer = await response.json();
-  if (!response.ok || asked !== span) return; // the live mark tells of an outage
+  if (asked !== span) return;
   // The last step is still under way, so rates are over the time that has passed.
   const minutes = span === 'hour' ? 1 : 15;
   const elapsed = Math.min(minutes, Math.max(0.25, (Date.parse(response.headers.get('Date')) - Date.parse(answer.at(-1).time)) / 60_000));
@@ -70,5 +71,7 @@ for (const button of spans) {
     load();
   };
 }
-setInterval(() => document.hidden || load(), 15_000);
+// A history costs Redis more than the counts do, so it follows only some of their updates.
+let updates = 0;
+addEventListener('update', () => ++updates % (span === 'hour' ? 3 : 30) || load());
 load();
