@@ -17,7 +17,12 @@ const (
 	payloadSize = 100
 )
 
-func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+func report(b *testing.B, took []time.Duration) {
+	slices.Sort(took)
+	for unit, permille := range map[string]int{"p50-ms": 500, "p99-ms": 990, "p99.9-ms": 999, "max-ms": 1000} {
+		b.ReportMetric(took[(len(took)-1)*permille/1000].Seconds()*1000, unit)
+	}
+}
 
 func BenchmarkBulkRetry(b *testing.B) {
 	const n = 200_000
@@ -41,13 +46,11 @@ func BenchmarkJobByID(b *testing.B) {
 		equal(b, must(r.Job(r.ctx, r.queue, ids[rand.N(len(ids))])).State, ferry.Ready)
 		took = append(took, time.Since(start))
 	}
-	slices.Sort(took)
-	b.ReportMetric(milliseconds(took[len(took)*99/100]), "p99-ms")
-	b.ReportMetric(milliseconds(took[len(took)-1]), "max-ms")
+	report(b, took)
 }
 
 // BenchmarkLongestCall lists, searches, retries and purges a million jobs, and
-// reports the longest time that one call held Redis, by Redis's slow log.
+// reports how long calls held Redis, by its slow log, which has those over 20 µs.
 func BenchmarkLongestCall(b *testing.B) {
 	count := func(f admin.Filter, want int) func(*rig, admin.Target) {
 		return func(r *rig, t admin.Target) {
@@ -83,9 +86,9 @@ func BenchmarkLongestCall(b *testing.B) {
 				continue
 			}
 			b.Run(jobs.name+"/"+step.name, func(b *testing.B) {
-				server := redistest.Start(b, "--slowlog-log-slower-than", "100", "--slowlog-max-len", "1000000")
+				server := redistest.Start(b, "--slowlog-log-slower-than", "20", "--slowlog-max-len", "1000000")
 				r, target := newRigAt(b, server.URL()), admin.Target{Kind: jobs.kind, Name: "big"}
-				var longest time.Duration
+				var took []time.Duration
 				for range b.N {
 					b.StopTimer()
 					must(server.Do("FLUSHALL"))
@@ -93,18 +96,18 @@ func BenchmarkLongestCall(b *testing.B) {
 					must(server.Do("SLOWLOG", "RESET"))
 					b.StartTimer()
 					step.run(r, target)
-					longest = max(longest, slowest(server))
+					took = append(took, slowLog(server)...)
 				}
-				b.ReportMetric(milliseconds(longest), "longest-ms")
+				report(b, took)
 			})
 		}
 	}
 }
 
-func slowest(server *redistest.Server) (longest time.Duration) {
+func slowLog(server *redistest.Server) (took []time.Duration) {
 	log := must(server.Do("SLOWLOG", "GET", "-1"))
 	for _, entry := range must(log.ToArray()) {
-		longest = max(longest, time.Duration(must(must(entry.ToArray())[2].AsInt64()))*time.Microsecond)
+		took = append(took, time.Duration(must(must(entry.ToArray())[2].AsInt64()))*time.Microsecond)
 	}
-	return longest
+	return took
 }

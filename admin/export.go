@@ -17,7 +17,8 @@ import (
 
 // Export writes the jobs that match as JSON Lines, one whole [Job] a line, and returns
 // how many. It changes nothing. Jobs that change state meanwhile may be left out or
-// come twice, so pause the target first for an exact copy.
+// come twice, so pause the target first for an exact copy. It does not carry what
+// is the target's and no job's: limits, schedules, and the windows of UniqueFor.
 func (a *Admin) Export(ctx context.Context, t Target, f Filter, w io.Writer) (n int, err error) {
 	s, err := a.newSearch(t, f, "")
 	if err != nil {

@@ -92,6 +92,9 @@ type Tally struct {
 // ends even while more arrive. It holds their IDs in memory, about 50 bytes each.
 // Dead jobs are retried oldest first, which keeps the order within a key.
 //
+// Redis has no quick way into the middle of a plain list, so removing only some of a
+// list's raw values takes calls whose time grows with the list's length.
+//
 // If it fails or ctx ends, the tally says what was done, and the same call again does the rest.
 func (a *Admin) ActAll(ctx context.Context, t Target, b Bulk) (Tally, error) {
 	if b.Action == Retry && b.Filter.State == "" && b.Filter.ID == "" {

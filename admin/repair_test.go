@@ -64,10 +64,10 @@ func TestSpread(t *testing.T) {
 func TestBulkCancelStartsNoJobBehindAKey(t *testing.T) {
 	r := newRig(t)
 	must(r.q().PushMany(r.ctx, numbered("%d", 3000), ferry.Key("k")))
-	started := make(chan error, 3000)
+	started := make(chan struct{}, 3000)
 	r.background(func(ctx context.Context) {
 		_ = r.q().Work(ctx, func(ctx context.Context, _ *ferry.Job[string]) error {
-			started <- nil
+			started <- struct{}{}
 			<-ctx.Done()
 			return context.Cause(ctx)
 		}, ferry.Grace(0))
