@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ferryq/ferry"
+	"github.com/ferryq/ferry/admin"
 	"github.com/ferryq/ferry/internal/bridge"
 	"github.com/ferryq/ferry/internal/redistest"
 	"github.com/ferryq/ferry/internal/store"
@@ -22,7 +23,7 @@ type feature func(t *testing.T, c *ferry.Client, name string)
 var features = map[string]feature{
 	"queues": queues, "keys": keys, "tasks": tasks, "cancels": cancels, "large": largePayloads, "limits": limits,
 	"lists": lists, "topics": topics, "streams": streams, "channels": channels, "locks": locks,
-	"schedules": schedules, "listings": listings, "wakeups": wakeUps, "recovery": recovery,
+	"schedules": schedules, "listings": listings, "wakeups": wakeUps, "recovery": recovery, "repairs": repairs,
 }
 
 // everyFeature names each with a format such as "app:%s".
@@ -245,15 +246,15 @@ func schedules(t *testing.T, c *ferry.Client, name string) {
 	redistest.Must(t, q.Schedule(t.Context(), "{often}", ferry.Every(100*time.Millisecond), "tick"))
 	background(t, func(ctx context.Context) error { return q.Work(ctx, new(inbox[string]).handle) })
 	redistest.Eventually(t, "three ticks", func() bool { return got(q.Stats(t.Context()))(t).Done >= 3 })
-	equal(t, "schedules", len(got(bridge.Store(c).Schedules(t.Context(), store.Target{Kind: store.Queue, Name: name}))(t)), 1)
+	equal(t, "schedules", len(got(admin.New(c).Schedules(t.Context(), admin.Target{Kind: admin.Queue, Name: name}))(t)), 1)
 	redistest.Must(t, q.Unschedule(t.Context(), "{often}"))
 }
 
 // listings uses enough queues to have some on every node of a Cluster.
 func listings(t *testing.T, c *ferry.Client, name string) {
-	ctx, s := t.Context(), bridge.Store(c)
+	ctx, a := t.Context(), admin.New(c)
 	for i := range 10 {
-		target := store.Target{Kind: store.Queue, Name: fmt.Sprint(name, i)}
+		target := admin.Target{Kind: admin.Queue, Name: fmt.Sprint(name, i)}
 		q := ferry.NewQueue[int](c, target.Name)
 		refs := got(q.PushMany(ctx, []int{0, 1}))(t)
 		got(q.PushMany(ctx, []int{2, 3}, ferry.Key("k")))(t)
@@ -264,11 +265,32 @@ func listings(t *testing.T, c *ferry.Client, name string) {
 		slices.Sort(listed)
 		equal(t, "the ready jobs", fmt.Sprint(listed), "[0 1 2 3]")
 		equal(t, "the job found by its ID", got(q.Get(ctx, refs[1].ID))(t).Data, 1)
-		equal(t, "keys", len(got(s.Keys(ctx, target, 10))(t)), 1)
-		equal(t, "there is history", len(got(s.History(ctx, target))(t)) > 0, true)
-		equal(t, target.String()+" is listed", slices.Contains(got(s.Targets(ctx))(t), target), true)
-		redistest.Must(t, s.Destroy(ctx, target))
+		equal(t, "keys", len(got(a.Keys(ctx, target, 10))(t)), 1)
+		equal(t, "there is history", len(got(a.History(ctx, admin.Hour, target))(t)) > 0, true)
+		equal(t, target.String()+" is listed", slices.Contains(got(a.Targets(ctx))(t), target), true)
+		redistest.Must(t, a.Destroy(ctx, target))
 	}
+}
+
+func repairs(t *testing.T, c *ferry.Client, name string) {
+	ctx, a := t.Context(), admin.New(c)
+	from, to := admin.Target{Kind: admin.Queue, Name: name}, admin.Target{Kind: admin.List, Name: name + "/list"}
+	for range 2 {
+		got(a.PushOnce(ctx, from, "once", admin.Message{Payload: "a"}, admin.Message{Payload: "b", Key: "k"}))(t)
+	}
+	var export strings.Builder
+	equal(t, "exported", got(a.Export(ctx, from, admin.Filter{}, &export))(t), 2)
+	equal(t, "imported", got(a.Import(ctx, to, strings.NewReader(export.String()), nil))(t).Stored, 2)
+
+	l := ferry.NewList[string](c, to.Name)
+	redistest.Must(t, l.Work(ctx, func(context.Context, *ferry.Job[string]) error {
+		return ferry.Permanent(errors.New("no"))
+	}, ferry.UntilEmpty()))
+	awaitStats(t, l, ferry.Stats{Dead: 2, Failed: 2})
+	got(a.ActAll(ctx, to, admin.Bulk{Action: admin.Retry, Filter: admin.Filter{State: ferry.Dead}}))(t)
+	equal(t, "retried", got(a.Stats(ctx, to))(t)[0].Ready, 2)
+	equal(t, "moved out", got(a.ExportList(ctx, from, name+"/out"))(t), 2)
+	equal(t, "moved back", got(a.ImportList(ctx, from, name+"/out", ferry.Ready))(t), 2)
 }
 
 // wakeUps would take 45 seconds if idle workers found jobs only by their patrols.
@@ -277,9 +299,7 @@ func wakeUps(t *testing.T, c *ferry.Client, name string) {
 	defer cancel()
 	for i := range 10 {
 		task := ferry.NewTask[int, int](c, fmt.Sprint(name, i))
-		background(t, func(ctx context.Context) error {
-			return task.Work(ctx, func(_ context.Context, job *ferry.Job[int]) (int, error) { return job.Data, nil })
-		})
+		background(t, func(ctx context.Context) error { return task.Work(ctx, echo) })
 		redistest.Eventually(t, "the worker", func() bool { return got(task.Stats(ctx))(t).Workers == 1 })
 		time.Sleep(20 * time.Millisecond) // so that its first fetch has most likely found nothing
 		equal(t, "the result", got(task.Call(ctx, i))(t), i)
@@ -289,18 +309,20 @@ func wakeUps(t *testing.T, c *ferry.Client, name string) {
 func recovery(t *testing.T, c *ferry.Client, name string) {
 	topic := ferry.NewTopic[int](c, name)
 	got(topic.PublishMany(t.Context(), []int{1, 2, 3}))(t)
-	crash(t, c, store.Target{Kind: store.Topic, Name: name, Group: "g"}, store.Terms{Start: store.Oldest}, 2)
+	crash(t, c, store.Target{Kind: store.Topic, Name: name, Group: "g"}, store.Terms{Lease: 100 * time.Millisecond, Start: store.Oldest}, 2)
 	group := topic.Group("g")
 	redistest.Must(t, group.Work(t.Context(), new(inbox[int]).handle, ferry.UntilEmpty(), ferry.Lease(3*time.Second)))
 	awaitStats(t, group, ferry.Stats{Done: 3})
 }
 
-// crash has a worker fetch n jobs and never call again.
-func crash(t *testing.T, c *ferry.Client, target store.Target, terms store.Terms, n int) {
+// crash has a worker fetch n jobs. Nothing renews its lease.
+func crash(t *testing.T, c *ferry.Client, target store.Target, terms store.Terms, n int) (*store.Worker, *store.Batch) {
 	t.Helper()
-	terms.Lease = 100 * time.Millisecond
 	w := bridge.Store(c).NewWorker(target, terms)
 	redistest.Must(t, w.Join(t.Context(), store.WorkerInfo{}))
 	reply := got(w.Exchange(t.Context(), &store.Request{Mode: store.FetchRun, Free: n}))(t)
-	equal(t, "batches that the doomed worker holds", len(reply.Batches), 1)
+	if len(reply.Batches) != 1 {
+		t.Fatalf("the doomed worker holds %d batches", len(reply.Batches))
+	}
+	return w, reply.Batches[0]
 }

@@ -2,6 +2,8 @@ package proof
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"testing"
@@ -64,7 +66,14 @@ func receive[T any](t *testing.T, from <-chan T) T {
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
-		t.Errorf("%s: got %.200v, want %.200v", what, got, want)
+		t.Errorf("%s: got %.200s, want %.200s", what, fmt.Sprint(got), fmt.Sprint(want))
+	}
+}
+
+func matches(t *testing.T, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Errorf("got the error %v, want %v", err, want)
 	}
 }
 
@@ -85,6 +94,8 @@ func awaitStats(t *testing.T, q counted, want ferry.Stats) {
 		t.Fatalf("the counts are %+v (%v), want %+v", stats, err, want)
 	}
 }
+
+func echo(_ context.Context, job *ferry.Job[int]) (int, error) { return job.Data, nil }
 
 // inbox remembers the values that handlers were given.
 type inbox[T comparable] struct{ seen sync.Map }

@@ -108,10 +108,13 @@ func TestOneWaitABatch(t *testing.T) {
 	proxy := redistest.StartProxy(t, redistest.StartPair(t).Primary.Addr())
 	q := ferry.NewQueue[int](open(t, proxy.URL()), "q")
 	got(q.Push(t.Context(), 0))(t) // the first push finds the replica
-	waits, calls := proxy.Watch(redistest.Command("WAIT")), proxy.Watch(redistest.Command("EVALSHA"))
+	waits, calls := proxy.Watch(redistest.Command("WAIT")), proxy.Watch(redistest.Command("EVALSHA", "EVAL"))
 
 	got(q.PushMany(t.Context(), make([]int, 1000)))(t)
-	equal(t, "waits for PushMany", waits.Hits(), 1)
+	// A script that Redis has yet to load is sent twice.
+	if waits.Hits() < 1 || waits.Hits() > 2 {
+		t.Errorf("PushMany took %d waits", waits.Hits())
+	}
 
 	proxy.Delay(100*time.Millisecond, 0) // so that pushes gather behind the first
 	var pushers sync.WaitGroup
@@ -125,6 +128,6 @@ func TestOneWaitABatch(t *testing.T) {
 	pushers.Wait()
 	equal(t, "waits, one for each call", waits.Hits(), calls.Hits())
 	if waits.Hits() > 50 {
-		t.Errorf("100 concurrent pushes took %d waits", waits.Hits()-1)
+		t.Errorf("100 concurrent pushes took %d waits", waits.Hits())
 	}
 }

@@ -86,9 +86,7 @@ func startRoles(t *testing.T, c *ferry.Client) *roles {
 		}
 	})
 
-	background(t, func(ctx context.Context) error {
-		return r.task.Work(ctx, func(_ context.Context, job *ferry.Job[int]) (int, error) { return job.Data, nil })
-	})
+	background(t, func(ctx context.Context) error { return r.task.Work(ctx, echo) })
 	r.resume(t)
 	return r
 }

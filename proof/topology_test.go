@@ -2,27 +2,35 @@ package proof
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/ferryq/ferry"
+	"github.com/ferryq/ferry/admin"
 	"github.com/ferryq/ferry/internal/redistest"
+	"github.com/ferryq/ferry/web"
 )
 
 func TestEveryFeatureOnSentinel(t *testing.T) {
 	t.Parallel()
-	everyFeature(t, open(t, redistest.StartSentinel(t).URL()), "app:%s")
+	sentinel := redistest.StartSentinel(t)
+	primary, replica, err := sentinel.Roles()
+	redistest.Must(t, err)
+	everyFeature(t, open(t, asDocumentedUser(t, sentinel.URL(), primary, replica)), "app:%s")
+	nothingDenied(t, primary, replica)
 }
 
 func TestEveryFeatureOnCluster(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, 1)
 	// The address of any one node will do, even a replica's.
-	c := open(t, cluster.Nodes()[5].URL())
+	c := open(t, asDocumentedUser(t, cluster.Nodes()[5].URL(), cluster.Nodes()...))
 	for _, format := range []string{"app:%s", "app:{tag}%s", "app:{}%s", "app:}%s{"} {
 		t.Run(fmt.Sprintf(format, "name"), func(t *testing.T) { everyFeature(t, c, format) })
 	}
@@ -31,6 +39,42 @@ func TestEveryFeatureOnCluster(t *testing.T) {
 		if count, err := node.Info("errorstat_CROSSSLOT"); err == nil {
 			t.Errorf("%s answered CROSSSLOT: %s", node.Addr(), count)
 		}
+	}
+	nothingDenied(t, cluster.Nodes()...)
+}
+
+func TestListingsAndWakeUpsSpanACluster(t *testing.T) {
+	t.Parallel()
+	const count = 40
+	cluster := redistest.StartCluster(t, 0)
+	producer, worker := open(t, cluster.Nodes()[0].URL()), open(t, cluster.Nodes()[1].URL())
+	owners := map[*redistest.Server]bool{}
+	var names []string
+	for i := range count {
+		name := fmt.Sprintf("spread-%02d", i)
+		names, owners[got(cluster.Owner(queueKey(name)))(t)] = append(names, name), true
+		task := ferry.NewTask[int, int](worker, name)
+		background(t, func(ctx context.Context) error { return task.Work(ctx, echo) })
+		redistest.Eventually(t, "the worker", func() bool { return got(task.Stats(t.Context()))(t).Workers == 1 })
+	}
+	equal(t, "nodes with queues", len(owners), len(cluster.Nodes()))
+
+	// A hint wakes each worker, and another its caller. Without them the calls would take minutes.
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	for i, name := range names {
+		equal(t, "the result", got(ferry.NewTask[int, int](producer, name).Call(ctx, i))(t), i)
+	}
+
+	operator := open(t, cluster.Nodes()[2].URL())
+	page := httptest.NewRecorder()
+	web.New(operator, web.Options{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "http://localhost/", nil))
+	stats := got(admin.New(operator).Stats(t.Context()))(t)
+	equal(t, "queues in the listing", len(stats), count)
+	equal(t, "workers in the listing", len(got(admin.New(operator).Workers(t.Context()))(t)), count)
+	for _, s := range stats {
+		equal(t, s.Name+": done", s.Done, 1)
+		equal(t, s.Name+": on the dashboard", strings.Contains(page.Body.String(), s.Name), true)
 	}
 }
 
@@ -75,9 +119,7 @@ func TestOpenRefusesWhatWaitingCannotFix(t *testing.T) {
 		if err == nil {
 			_ = c.Close()
 		}
-		if !errors.Is(err, ferry.ErrRefused) {
-			t.Errorf("got %v, want ErrRefused", err)
-		}
+		matches(t, err, ferry.ErrRefused)
 	})
 }
 
@@ -90,9 +132,7 @@ func TestOpenAsksForTheVersionAsAnOldServerUnderstands(t *testing.T) {
 	if err == nil {
 		_ = c.Close()
 	}
-	if !errors.Is(err, ferry.ErrUnsuitable) {
-		t.Errorf("got %v, want ErrUnsuitable", err)
-	}
+	matches(t, err, ferry.ErrUnsuitable)
 }
 
 func TestPingIgnoresAClusterReplicaThatIsDown(t *testing.T) {
