@@ -112,16 +112,19 @@ func refuse(w http.ResponseWriter, r *http.Request, p *problem) {
 }
 
 func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	p := newParams(r)
+	p, start := newParams(r), time.Now()
 	act := e(p)
 	var result any
 	err := p.finish()
 	if err == nil {
-		// Only a slow client is bounded, and not slow work. HTTP/1 lets a deadline that has passed be set anew.
-		if r.ProtoMajor > 1 {
+		if r.ProtoMajor > 1 { // only HTTP/1 lets a deadline that has passed be set anew
 			_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
 		}
 		result, err = act(r.Context())
+	}
+	// A slow client is bounded, and slow work is not. Quick work is spared the cost of a new deadline.
+	if r.ProtoMajor > 1 || time.Since(start) > 100*time.Millisecond {
+		expectTaking(w)
 	}
 	if lines, ok := result.(feed); ok && err == nil {
 		w.Header().Set("Content-Type", "application/x-ndjson")
@@ -143,7 +146,6 @@ var jsonType = []string{"application/json"}
 
 func writeJSON(w http.ResponseWriter, status int, value any) {
 	w.Header()["Content-Type"] = jsonType
-	expectTaking(w)
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has gone
 }

@@ -154,8 +154,7 @@ func TestAListKeepsItsSide(t *testing.T) {
 func TestPublish(t *testing.T) {
 	r := newRig(t)
 	ref := as[admin.Ref](r.call("POST publish?topic=t&key=k&header=a=b", "one"))
-	entry := as[admin.Page](r.call("GET jobs?topic=t", "")).Jobs[0]
-	equal(t, entry.ID, ref.ID)
+	entry := as[admin.Job](r.call("GET job?topic=t&id="+ref.ID, ""))
 	equal(t, []any{entry.State, entry.Payload, entry.Key, entry.Headers}, []any{admin.Published, admin.Text("one"), "k", admin.Fields{"a": "b"}})
 
 	stream := "?stream=" + r.prefix + "stream"

@@ -21,15 +21,28 @@ import (
 
 var benchPayload = strings.Repeat("x", 100)
 
+// aDayOfHistory makes it as if every queue had been busy in every minute.
+const aDayOfHistory = `
+local now = math.floor(redis.call('TIME')[1] / 60)
+local keys = redis.call('KEYS', '*history')
+assert(#keys == 200)
+for _, key in ipairs(keys) do
+  redis.call('DEL', key)
+  for i = 0, 1440 do redis.call('RPUSH', key, table.concat({now - 1440 + i, i * 1000, i, 2500}, ' ')) end
+end
+return #keys`
+
 // BenchmarkPages times each page with 1,000,000 waiting and 200,000 dead jobs in 200
 // queues. Queue q has half of each, so that a page which reads a whole queue shows.
 // A page that is sent as it is found is timed up to its first results.
 func BenchmarkPages(b *testing.B) {
-	r := newRigAt(b, redistest.Start(b).URL(), Options{})
+	server := redistest.Start(b)
+	r := newRigAt(b, server.URL(), Options{})
 	dead := r.fill(q, 502_500, 100_500)
 	for _, name := range numbered("queue-%03d", 199) {
 		r.fill(admin.Target{Kind: admin.Queue, Name: name}, 2500, 500)
 	}
+	must(server.Do("EVAL", aDayOfHistory, "0"))
 	redistest.Must(b, r.admin.SetPaused(r.ctx, q, true))
 	redistest.Must(b, r.admin.SetSchedule(r.ctx, admin.Schedule{Target: q, Name: "s", Cron: "0 0 29 2 *"}))
 	r.background(func(ctx context.Context) error { return ferry.NewQueue[string](r.client, "q").Work(ctx, fail) })
@@ -47,7 +60,7 @@ func BenchmarkPages(b *testing.B) {
 		{"job", "job?queue=q&id=" + dead, "</html>"},
 		{"settings", "settings?queue=q", "</html>"},
 		{"search-id", "jobs?id=" + dead, "</html>"},
-		{"search-error", "jobs?state=dead&error=user+7", "</html>"},
+		{"search-error", "jobs?state=dead&error=user+7", "no user 7"},
 		{"search-no-match", "jobs?payload=absent", "Searching…"},
 		{"workers", "workers", "</html>"},
 		{"worker", "worker?queue=q&id=" + must(r.admin.Workers(r.ctx, q))[0].ID, "</html>"},

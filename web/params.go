@@ -21,12 +21,14 @@ type params struct {
 	err     error
 
 	asked     []string
+	room      [16]string // for asked, which then costs a push no allocation
 	takesBody bool
 }
 
 func newParams(r *http.Request) *params {
 	values, err := url.ParseQuery(r.URL.RawQuery)
-	p := &params{request: r, values: values, asked: make([]string, 0, 16)}
+	p := &params{request: r, values: values}
+	p.asked = p.room[:0]
 	if err != nil {
 		p.fail("the query: %v", err)
 	}

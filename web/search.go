@@ -93,6 +93,7 @@ func (v *view) States() []choice {
 func (d *dashboard) search(v *view, targets []admin.Target, at int, filter admin.Filter) iter.Seq[found] {
 	return func(yield func(found) bool) {
 		var step found
+		var told time.Time
 		cursor := v.text("cursor")
 		for start := time.Now(); at < len(targets); {
 			if step.Shown == pageSize || time.Since(start) > searchTime {
@@ -111,7 +112,10 @@ func (d *dashboard) search(v *view, targets []admin.Target, at int, filter admin
 			if cursor = page.Cursor; cursor == "" {
 				at++
 			}
-			if !yield(step) {
+			if len(step.Jobs) == 0 && time.Since(told) < 100*time.Millisecond {
+				continue
+			}
+			if told = time.Now(); !yield(step) {
 				return
 			}
 		}

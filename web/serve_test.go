@@ -9,12 +9,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/ferryq/ferry"
+	"github.com/ferryq/ferry/admin"
 	"github.com/ferryq/ferry/internal/redistest"
 )
 
@@ -81,6 +83,16 @@ func TestSlowClientsAreBoundedAndSlowWorkIsNot(t *testing.T) {
 	contains(t, noBody, "408", "too_slow")
 	contains(t, waited, "200 OK", `"state":"ready"`)
 	equal(t, r.payloads(q), []string{"waits"})
+}
+
+func TestAWaitOutlastsTheWriteTimeoutOfHTTP2(t *testing.T) {
+	r := newRig(t)
+	server := httptest.NewUnstartedServer(r.server.Config.Handler)
+	server.EnableHTTP2, server.Config.WriteTimeout = true, time.Second
+	server.StartTLS()
+	defer server.Close()
+	r.server = server
+	equal(t, as[admin.Job](r.call("GET job?queue=q&wait=1.5&id="+r.push(q, "x")[0].ID, "")).State, ferry.Ready)
 }
 
 func TestABrokenExportCannotPassForWhole(t *testing.T) {
