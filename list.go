@@ -12,8 +12,8 @@ import (
 // fill with LPUSH. Work gives its values all that a [Queue] gives its jobs.
 //
 // A push adds the raw value, with no envelope. A push that has options, or comes
-// under [UniqueBy], makes a job that only Ferry's workers see, and that may
-// overtake raw values which no worker has taken yet.
+// under [UniqueBy], makes a job that only Ferry's workers see. It may overtake
+// raw values which no worker has taken yet, but not those of its own key.
 type List[T any] struct {
 	producer[T]
 	runner[T]

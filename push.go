@@ -136,7 +136,6 @@ func (p producer[T]) encode(value T, config jobConfig) ([]byte, store.Record, er
 	}
 	// A job that the rule fails on is left to a worker, which makes it dead.
 	if derived := record; s.rule.derive(s.target.Kind, content, value, &derived) == nil {
-		derived.Derived = s.target.Kind == store.Queue && record == store.Record{} && derived == store.Record{Key: derived.Key}
 		record = derived
 		record.Sorted = true
 	}

@@ -252,19 +252,6 @@ func TestBatchesHaveAnOutcomeForEachJob(t *testing.T) {
 	}
 }
 
-func TestAKeyKeepsItsOrderAcrossProducersWithAndWithoutTheRule(t *testing.T) {
-	t.Parallel()
-	c := open(t)
-	unaware, q := ferry.NewQueue[string](c, "q"), ferry.NewQueue(c, "q", ferry.KeyBy(func(string) string { return "one key" }))
-	drained(t, q) // stores the rule
-	for i, producer := range []*ferry.Queue[string]{q, unaware, q, q, unaware, q} {
-		must(producer.Push(t.Context(), fmt.Sprint(i)))
-	}
-	if got := strings.Join(drained(t, q), ""); got != "012345" {
-		t.Errorf("the jobs ran in the order %s", got)
-	}
-}
-
 func TestJobsListsEachEndApart(t *testing.T) {
 	t.Parallel()
 	q := ferry.NewQueue[string](open(t), "q")

@@ -16,11 +16,9 @@ import (
 // its push gave one. A function that returns "" gives none.
 //
 // Workers apply the rule to whatever arrives without, so producers need not know
-// it. A job with options joins its key at the push, and so may pass jobs from
-// such producers that no worker has looked at yet.
-//
-// The first worker with a rule stores which parts it has. From then on workers
+// it. The first worker with a rule stores which parts it has. From then on workers
 // with other parts, or with no rule, are refused until an operator clears it.
+// Before then, a job that such a producer pushes with options has no sure place in its key's order.
 type Rule[T any] struct{ set func(*rule[T]) }
 
 func (r Rule[T]) applyQueue(s *shape[T]) { r.set(&s.rule) }

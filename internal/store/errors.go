@@ -88,6 +88,10 @@ func (s *Store) observe(ctx context.Context, err error) error {
 	case !Lasting(err):
 		err = fmt.Errorf("%w at %s: %w", ErrUnreachable, s.address, err)
 	}
+	if l := s.link.Load(); l != nil && hasCode(err, "MOVED") && l.shared.Mode() != rueidis.ClientModeCluster {
+		// The driver takes a node that refuses to give its map for a lone server.
+		err = fmt.Errorf("%w: the server is part of a Cluster, and denies CLUSTER SLOTS or CLUSTER SHARDS (%w)", ErrRefused, err)
+	}
 	if hasCode(err, "READONLY") {
 		s.sockets.closeAll() // the address may lead to a new primary by now
 	}
@@ -111,7 +115,7 @@ func explain(reply replyError) error {
 	case code == "FERRY_GROUP":
 		return fmt.Errorf("%w: the group does not exist; name where it starts to create it", ErrRefused)
 	case slices.Contains([]string{"WRONGPASS", "NOAUTH", "NOPERM", "WRONGTYPE", "DENIED"}, code),
-		slices.ContainsFunc([]string{"DB index", "SELECT is not allowed", "unknown command", "AUTH <password>", "ACL failure", "The user executing", "No such master with that name"},
+		slices.ContainsFunc([]string{"DB index", "SELECT is not allowed", "unknown command", "Unknown Redis command", "Unknown command", "AUTH <password>", "ACL failure", "The user executing", "No such master with that name"},
 			func(phrase string) bool { return strings.Contains(string(reply), phrase) }):
 		return fmt.Errorf("%w: %w", ErrRefused, reply)
 	}

@@ -16,13 +16,12 @@ type Item struct {
 	record  string   // its options
 	fields  []string // an entry
 	options bool     // the entry has some
-	derived bool     // see Record.Derived
 	size    int
 }
 
 // NewItem prepares a job for a queue or a list, or an entry for a topic. It keeps payload.
 func NewItem(kind Kind, payload []byte, headers map[string]string, options Record) (Item, error) {
-	item := Item{payload: payload, size: len(payload) + 16, derived: options.Derived}
+	item := Item{payload: payload, size: len(payload) + 16}
 	packed, err := checkSize(payload, headers)
 	if err != nil {
 		return item, err
@@ -120,9 +119,6 @@ func (s *Store) pushArgs(head []string, kind Kind, requests []*request) (args, b
 			index++
 
 			switch {
-			case item.derived:
-				closeChunk()
-				forms = append(forms, "derived", item.record, string(body))
 			case item.record != "":
 				closeChunk()
 				forms = append(forms, "record", item.record, string(body))

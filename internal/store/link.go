@@ -196,6 +196,11 @@ func (s *Store) dialer(unix bool) func(context.Context, string, *net.Dialer, *tl
 
 		dial := dialer.DialContext
 		if config != nil {
+			// The driver gives the URL's first host as the name of every server. That suits only those known by number.
+			if host, _, _ := net.SplitHostPort(address); s.options.TLS == nil && net.ParseIP(host) == nil {
+				config = config.Clone()
+				config.ServerName = host
+			}
 			dial = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext
 		}
 		conn, err := dial(ctx, network, address)

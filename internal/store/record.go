@@ -52,8 +52,6 @@ type Record struct {
 	Ends     int64 `json:"ends,omitempty"`
 	Expire   int64 `json:"expire,omitempty"`
 	Debounce bool  `json:"debounce,omitempty"`
-	// Derived marks a queue's job whose only option is the key that the rule gives it.
-	Derived bool `json:"-"`
 }
 
 // State is where a job is in its life.
@@ -80,8 +78,11 @@ func (r *Record) Check() error {
 	if r.Priority < -MaxPriority || r.Priority > MaxPriority {
 		return fmt.Errorf("%w: the priority is %d, and must be from %d to %d", ErrInvalid, r.Priority, -MaxPriority, MaxPriority)
 	}
-	if max(r.At, r.Ends) > maxTime || max(r.Delay, r.Window, r.Expire, r.Keep) > Span(maxSpan) {
+	if max(r.At, r.Ends, r.Pushed, r.Expires, r.Ended) > maxTime || max(r.Delay, r.Window, r.Expire, r.Keep) > Span(maxSpan) {
 		return fmt.Errorf("%w: a time is more than 50 years away", ErrInvalid)
+	}
+	if int64(max(r.Attempt, r.Crashes)) > maxCount {
+		return fmt.Errorf("%w: a count of attempts or crashes is over %d", ErrInvalid, maxCount)
 	}
 	return nil
 }

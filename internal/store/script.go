@@ -36,7 +36,7 @@ var (
 
 	// For the commonest calls, a shortcut goes before the prelude or in its place.
 	exchangeScript = newScript(func() string {
-		return bindKeys(lua("shortcuts/exchange") + withPrelude("exchange", "jobs", "chunks", "streams", "batches", "inlets"))
+		return bindKeys(lua("shortcuts/exchange") + withPrelude("exchange", "jobs", "chunks", "streams", "batches", "inlets", "intake"))
 	})
 	pushShortcut = newScript(func() string { return bindKeys(lua("prelude/wake") + lua("shortcuts/push")) })
 

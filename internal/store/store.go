@@ -124,7 +124,8 @@ func parseURL(rawURL string) (rueidis.ClientOption, error) {
 func (s *Store) tune(o rueidis.ClientOption) rueidis.ClientOption {
 	o.DisableCache, o.DisableRetry, o.PipelineMultiplex = true, true, -1
 	o.ReadBufferEachConn, o.WriteBufferEachConn, o.RingScaleEachConn = 64<<10, 64<<10, 8
-	o.BlockingPoolSize, o.BlockingPoolCleanup = 1<<14, 30*time.Second
+	// Each spare connection costs a PING every keepAlive, so all but one soon go.
+	o.BlockingPoolSize, o.BlockingPoolMinSize, o.BlockingPoolCleanup = 1<<14, 1, 5*time.Second
 	o.ConnWriteTimeout = cmp.Or(o.ConnWriteTimeout, callTimeout)
 	o.Dialer.Timeout, o.Dialer.KeepAlive = cmp.Or(o.Dialer.Timeout, 2*time.Second), keepAlive
 	o.TLSConfig = cmp.Or(s.options.TLS, o.TLSConfig)

@@ -82,11 +82,6 @@ local function take_inlet(batch, score, rival)
   return empty
 end
 
-local function add_record(batch, id)
-  batch.ids[#batch.ids + 1] = id
-  add_part(batch, '@' .. id .. ' ', 1)
-end
-
 -- A start that comes a little late does not push back the ones after it.
 local function slack(period)
   return math.min(20, period / 100)
@@ -170,8 +165,15 @@ end
 -- Under a rule, new jobs pass through one worker at a time, in order, to be given their keys.
 local sorts = rule ~= '' or kind == 'topic' and call('HGET', LOG, 'options') == '1'
 reply.sorts = sorts or nil
+if meta.intake == 1 and meta.sorting == 0 and mode == 'run' then
+  admit_sorted()
+  reply.more = reply.more or meta.intake == 1
+end
 if sorts and mode == 'run' and meta.sorting == 0 then
   local batch = new_batch(RECORDS)
+  if meta.intake == 1 and keyed_rule then
+    take_unsorted(batch)
+  end
   reply.drained = take_inlet(batch) or nil
   hold(batch, 's', 'sorting')
 end
@@ -229,7 +231,7 @@ reply.more = reply.more or timer_due or wanted > 0 and satisfied or nil
 reply.timer, reply.tick = meta.timer > 0 and math.ceil(meta.timer) or nil, meta.tick > 0 and meta.tick or nil
 
 local function has_work()
-  return meta.inline > 0 or kind ~= 'queue' and not reply.drained
+  return meta.inline + meta.intake > 0 or kind ~= 'queue' and not reply.drained
     or has_records and call('ZCARD', READY) + call('ZCARD', TURNS) + call('ZCARD', SUSPECTS) > 0
 end
 if meta.next_start > now and has_work() then

@@ -19,10 +19,6 @@ local answer, performed = once(function()
   while ARGV[cursor + 1] and room > 0 do
     local form, detail, body = arg(), arg(), arg()
     local n = 1
-    -- Jobs that a worker has yet to sort may have the same key, so this one gets in line behind them.
-    if form == 'derived' and meta.inline + meta.sorting > 0 and tostring(meta.rule):find('^key') then
-      form, detail, body = 'chunk', 1, #body .. ':' .. body
-    end
     if form == 'chunk' then
       n = tonumber(detail)
       local text = chunk_text(meta.seq + 1, n, n, now, salt, body)

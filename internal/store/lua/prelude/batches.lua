@@ -64,7 +64,11 @@ local function apply(verb, id, patch, body, result, ordered)
   end
 
   if verb == 'sort' then
-    local holder, replaced = accept(id, job, body ~= '' and body or nil)
+    local turn = job.intake and job.intake:sub(2)
+    if body ~= '' then
+      turn = meta.intake == 1 and intake_turn(2 * (tonumber(id:sub(1, 12), 16) + meta.shift))
+    end
+    local holder, replaced = accept(id, job, body ~= '' and body or nil, turn)
     if holder and not replaced then
       if body ~= '' then
         set_body(id, job, body)

@@ -15,6 +15,11 @@ local function add_part(batch, text, count)
   batch.count, batch.bytes = batch.count + count, batch.bytes + #text
 end
 
+local function add_record(batch, id)
+  batch.ids[#batch.ids + 1] = id
+  add_part(batch, '@' .. id .. ' ', 1)
+end
+
 -- Takes chunks that come before the ready job rival, whose score is score.
 local function take_chunks(batch, score, rival)
   while meta.inline > 0 and has_room(batch) do
@@ -74,6 +79,10 @@ local function take_values(batch, salt)
     count, batch.count, batch.bytes = count + 1, batch.count + 1, batch.bytes + #value
   end
   add_frames(batch, frames, count, salt)
+  if keyed_rule then -- a value's turn counts values alone, and is its number plus the shift
+    meta.taken = meta.taken + count
+    meta.shift = meta.taken - meta.seq
+  end
   return empty
 end
 

@@ -112,11 +112,48 @@ local function position(lane, id)
   end
 end
 
+-- Under a rule that gives keys, a record may not join its key before the older jobs
+-- in the inlet have theirs. Until then it waits in the intake, a part of LANES that
+-- no key can name: under u if it has yet to be sorted itself, and else under s.
+-- Its turn there is even for a job from the inlet, and odd for one that came between two.
+local INTAKE = '14:\255'
+local keyed_rule = meta.rule ~= 0 and meta.rule:find('^key')
+
+local function intake_member(id, job)
+  return INTAKE .. job.intake .. '+' .. id
+end
+
+local function intake_turn(n)
+  meta.joined = meta.joined + 1
+  return string.format('%012x%012x', n, meta.joined)
+end
+
+-- Puts a job in the intake if it must wait there. A sorter says what its turn was.
+local function detain(id, job, turn)
+  if kind ~= 'queue' and kind ~= 'list' or not job.key and (job.sorted or not keyed_rule) then
+    return false
+  end
+  if not turn then
+    local values = kind == 'list' and call('LLEN', SOURCE) or 0
+    if job.key and meta.intake == 0 and not ((keyed_rule or job.sorted) and meta.inline + meta.sorting + values > 0) then
+      return false
+    end
+    turn = intake_turn(2 * (kind == 'list' and meta.taken + values or meta.seq) + 1)
+  end
+  job.intake, meta.intake, stirred = (job.key and 's' or 'u') .. turn, 1, true
+  put(JOBS, id, job)
+  write('ZADD', LANES, 0, intake_member(id, job))
+  return true
+end
+
 -- Takes a job that is due: it is ready, unless it must wait for its key.
-local function enqueue(id, job, at)
-  if job.key then
-    local lane = doc(HOLDERS, job.key) or { holders = {}, waiting = 0 }
-    if not position(lane, id) then
+-- turn is its turn in the intake, if it has one already, or false if it needs none.
+local function enqueue(id, job, at, turn)
+  local lane = job.key and (doc(HOLDERS, job.key) or { holders = {}, waiting = 0 })
+  if not lane or not position(lane, id) then
+    if turn ~= false and detain(id, job, turn) then
+      return
+    elseif lane then
       put(HOLDERS, job.key, lane)
       if lane.waiting > 0 or #lane.holders >= math.max(meta.key_concurrency, 1) then
         meta.joined = meta.joined + 1
@@ -133,9 +170,9 @@ local function enqueue(id, job, at)
   make_ready(id, job, at)
 end
 
-local function enqueue_at(id, job, due)
+local function enqueue_at(id, job, due, turn)
   if due <= now then
-    return enqueue(id, job, now)
+    return enqueue(id, job, now, turn)
   end
   write('ZADD', DELAYED, due, id)
   stirred = stirred or meta.timer == 0 or due < meta.timer
@@ -151,6 +188,7 @@ end
 local function place_of(id, job)
   for _, place in ipairs({
     { LANES, job.lane and line(job.key) .. job.lane .. id },
+    { LANES, job.intake and intake_member(id, job) },
     { THROTTLED, job.turn and line(job.rate) .. job.turn .. id },
     { READY, id }, { DELAYED, id }, { SUSPECTS, id },
   }) do
@@ -172,7 +210,7 @@ local function withdraw(id, job)
     return false
   end
   call('ZREM', key, member)
-  if key == LANES then
+  if key == LANES and member:sub(1, #INTAKE) ~= INTAKE then
     local lane = doc(HOLDERS, job.key)
     set_depth(job.key, lane, lane.waiting - 1)
     put(HOLDERS, job.key, lane)
@@ -270,7 +308,7 @@ end
 -- Takes in a new job, whose body is stored already if none is given. Returns
 -- the ID of the job that holds its unique value, if another does, and whether
 -- this one has replaced that job.
-local function accept(id, job, body)
+local function accept(id, job, body, turn)
   local due = job.at or after(job.delay)
   job.pushed = job.pushed or now
   local unique, ends, debounce = job.unique, job.ends or job.window and job.pushed + job.window, job.debounce
@@ -308,7 +346,7 @@ local function accept(id, job, body)
   if job.expires then
     expire_at(job.expires, 'x' .. id)
   end
-  enqueue_at(id, job, due)
+  enqueue_at(id, job, due, turn)
   return replaced, replaced ~= nil
 end
 

@@ -5,12 +5,12 @@
 if ARGV[5] == 'woken' and ARGV[9] == '' then -- and no rule
   local skew, worker, call_name, lease, free = ARGV[1], ARGV[6], ARGV[7], ARGV[8], tonumber(ARGV[11])
   local meta = redis.call('HMGET', META, 'format', 'minute', 'inline', 'active',
-    'paused', 'rule', 'concurrency', 'rate', 'key_rate', 'next_start', 'timer', 'tick')
+    'paused', 'rule', 'concurrency', 'rate', 'key_rate', 'next_start', 'timer', 'tick', 'intake')
   local time = redis.call('TIME')
   local now = time[1] * 1000 + math.floor(time[2] / 1000) + skew
   local inline = tonumber(meta[3]) or 0
   local plain = meta[1] == '1' and tonumber(meta[2]) == math.floor(now / 60000) and inline > 0 and inline < free
-  for i = 5, 12 do
+  for i = 5, 13 do
     plain = plain and (meta[i] or '0') == '0'
   end
 
