@@ -23,10 +23,10 @@ import (
 )
 
 type options struct {
-	run, only, cpuProfile string
-	runs                  int
-	scale                 float64
-	long, list, json      bool
+	run, only, cpuProfile, chart string
+	runs                         int
+	scale                        float64
+	long, npm, list, json        bool
 }
 
 func main() {
@@ -38,6 +38,8 @@ func main() {
 	flag.IntVar(&o.runs, "runs", 3, "runs of each contender")
 	flag.Float64Var(&o.scale, "scale", 1, "multiply the size of each run by this")
 	flag.BoolVar(&o.long, "long", false, "include the scenarios that take minutes")
+	flag.BoolVar(&o.npm, "npm", false, "include BullMQ, after npm install in bench/bullmq")
+	flag.StringVar(&o.chart, "chart", "", "draw the leads over Asynq in this SVG `file`")
 	flag.BoolVar(&o.list, "list", false, "list the scenarios and run nothing")
 	flag.BoolVar(&o.json, "json", false, "print JSON in place of Markdown")
 	flag.Parse()
@@ -99,6 +101,9 @@ func bench(ctx context.Context, o options) error {
 			out.Results = append(out.Results, r)
 		}
 	}
+	if o.chart != "" {
+		failures = append(failures, os.WriteFile(o.chart, out.chart(), 0o644))
+	}
 	write := out.writeMarkdown
 	if o.json {
 		write = out.writeJSON
@@ -113,12 +118,12 @@ func choose(o options) ([]scenario, error) {
 	}
 	var chosen []scenario
 	for _, s := range scenarios {
-		if pattern.MatchString(s.name) && (!s.long || o.long || o.list) {
+		if pattern.MatchString(s.name) && (o.list || (!s.long || o.long) && (!s.npm || o.npm)) {
 			chosen = append(chosen, s)
 		}
 	}
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("no scenario matches %q; see -list and -long", o.run)
+		return nil, fmt.Errorf("no scenario matches %q; see -list", o.run)
 	}
 	return chosen, nil
 }

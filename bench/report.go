@@ -159,6 +159,8 @@ func printList(w io.Writer, scenarios []scenario) error {
 	for _, s := range scenarios {
 		if s.long {
 			s.about += " (-long)"
+		} else if s.npm {
+			s.about += " (-npm)"
 		}
 		fmt.Fprintf(table, "%s\t%s\n", s.name, s.about)
 	}

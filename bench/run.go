@@ -29,6 +29,7 @@ type scenario struct {
 	bound       float64 // A target in the measure's own unit, if there is one.
 	rivals      []rival
 	long        bool
+	npm         bool // It needs Node.js, and runs only if asked to.
 }
 
 // A rival is the scenario's plan with something changed, most often the contender.

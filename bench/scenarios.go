@@ -128,6 +128,9 @@ var scenarios = []scenario{
 	{name: "server/cluster-drain", about: "Drain 8 queues on a Cluster of 3", long: true,
 		contender: ferryQueue, measure: drainRate, load: load{Server: cluster, Queues: 8}, rivals: untargeted},
 
+	{name: "bullmq/drain", about: "Drain a backlog, 64 handlers", npm: true,
+		contender: ferryQueue, measure: drainRate, rivals: []rival{versus(bullMQ, 0)}},
+
 	{name: "backlog/drain", about: "Drain 10 million jobs", long: true,
 		contender: ferryQueue, measure: drainRate, load: load{Jobs: 10_000_000},
 		rivals: []rival{{"Ferry, 100,000 jobs", 0.85, smallBacklog}}},
