@@ -103,13 +103,17 @@ func (a *app) open(ctx context.Context, more ...ferry.ClientOption) (*ferry.Clie
 	return client, nil
 }
 
-// connect returns a client that has reached Redis.
+// connect returns a client that has reached Redis. A server that answers that it
+// is loading or failing over will do, since calls wait for that to pass.
 func (a *app) connect(ctx context.Context, more ...ferry.ClientOption) (*ferry.Client, error) {
 	client, err := a.open(ctx, more...)
 	if err != nil {
 		return nil, err
 	}
-	return client, cmp.Or(ctx.Err(), client.Health().Err)
+	if err := client.Health().Err; errors.Is(err, ferry.ErrUnreachable) {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return client, ctx.Err()
 }
 
 func (a *app) logger() *slog.Logger {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferryq/ferry"
 	"github.com/ferryq/ferry/internal/safetext"
+	"github.com/ferryq/ferry/internal/store"
 )
 
 const (
@@ -48,7 +49,7 @@ func exitCode(err error) int {
 		return exitInterrupted
 	case errors.Is(err, ferry.ErrInvalid):
 		return exitUsage
-	case errors.Is(err, ferry.ErrUnreachable):
+	case store.Passing(err):
 		return exitUnreachable
 	case errors.Is(err, ferry.ErrNotFound):
 		return exitNotFound

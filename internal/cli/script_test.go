@@ -4,6 +4,7 @@ package cli
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,6 +24,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	// The scripts mostly wait, so run more of them at once than a small machine has cores. A flag overrides this.
+	_ = flag.Set("test.parallel", "4")
 	testscript.Main(m, map[string]func(){
 		"ferry": func() { os.Exit(Main("v0.0.0-test", os.Args[1:])) },
 		"onpty": func() { os.Exit(onPTY(os.Args[1:])) },
@@ -142,13 +145,18 @@ func redis(ts *testscript.TestScript, args []string) {
 	fmt.Fprintln(ts.Stdout(), value)
 }
 
-// server kill|restart acts on the script's server; server tls starts another at $TLS_URL, with $TLS_CA.
+// server kill|restart acts on the script's server. server loading offers it at $PROXY_URL, where it
+// refuses its first calls. server tls starts another at $TLS_URL, with $TLS_CA.
 func controlServer(ts *testscript.TestScript, args []string) {
 	switch w := worldOf(ts); args[0] {
 	case "kill":
 		w.server.Kill()
 	case "restart":
 		ts.Check(w.server.Restart(w.t.Context()))
+	case "loading":
+		proxy := redistest.StartProxy(w.t, w.server.Addr())
+		proxy.Fail(3, redistest.Command("EXISTS", "EVAL", "EVALSHA"), "LOADING Redis is loading the dataset in memory")
+		ts.Setenv("PROXY_URL", proxy.URL())
 	case "tls":
 		secure := redistest.StartTLS(w.t)
 		ts.Setenv("TLS_URL", secure.URL())
