@@ -97,7 +97,8 @@ func (r *rig) fill(t admin.Target, waiting, dead int) string {
 }
 
 func (r *rig) readUntil(path, text string) error {
-	response := must(r.server.Client().Do(r.request("GET "+path, "")))
+	response, err := r.server.Client().Do(r.request("GET "+path, ""))
+	redistest.Must(r.t, err)
 	defer response.Body.Close()
 	for lines := bufio.NewScanner(response.Body); response.StatusCode == http.StatusOK && lines.Scan(); {
 		if strings.Contains(lines.Text(), text) {

@@ -131,7 +131,8 @@ func TestMountsUnderAnyPath(t *testing.T) {
 			equal(t, w.Code, http.StatusOK)
 		}
 	}
-	response := must(r.server.Client().Get(r.server.URL + mount))
+	response, err := r.server.Client().Get(r.server.URL + mount)
+	redistest.Must(t, err)
 	defer response.Body.Close()
 	equal(t, response.Request.URL.Path, mount+"/")
 }

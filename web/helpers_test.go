@@ -76,7 +76,8 @@ type answer struct {
 }
 
 func (r *rig) send(request *http.Request) answer {
-	response := must(r.server.Client().Do(request))
+	response, err := r.server.Client().Do(request)
+	redistest.Must(r.t, err)
 	defer response.Body.Close()
 	return answer{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))}
 }

@@ -26,7 +26,8 @@ func TestServeTellsItsAddressAndStops(t *testing.T) {
 	address, stopped := make(chan string, 1), make(chan error)
 	go func() { stopped <- Serve(ctx, r.client, "127.0.0.1:0", Options{}, func(url string) { address <- url }) }()
 	url := <-address
-	response := must(r.server.Client().Get(url + "healthz"))
+	response, err := r.server.Client().Get(url + "healthz")
+	redistest.Must(t, err)
 	equal(t, response.StatusCode, http.StatusOK)
 	response.Body.Close()
 
@@ -105,11 +106,12 @@ func TestABrokenExportCannotPassForWhole(t *testing.T) {
 			}), nil
 		}
 	}))
-	response := must(broken.server.Client().Do(broken.request("GET ", "")))
+	response, err := broken.server.Client().Do(broken.request("GET ", ""))
+	redistest.Must(t, err)
 	defer response.Body.Close()
 	body := bufio.NewReader(response.Body)
 	equal(t, must(body.ReadString('\n')), "{}\n")
-	_, err := body.ReadByte()
+	_, err = body.ReadByte()
 	equal(t, err, io.ErrUnexpectedEOF)
 }
 
