@@ -68,8 +68,8 @@ type exhibit struct {
 }
 
 func exhibits(c *ferry.Client) map[string]exhibit {
-	queue := func(name string, e exhibit) exhibit {
-		q := ferry.NewQueue[note](c, name)
+	queue := func(name string, e exhibit, options ...ferry.QueueOption[note]) exhibit {
+		q := ferry.NewQueue(c, name, options...)
 		e.jobs, e.work = q, func(ctx context.Context, handler ferry.Handler[note]) error { return q.Work(ctx, handler) }
 		return e
 	}
@@ -90,7 +90,8 @@ func exhibits(c *ferry.Client) map[string]exhibit {
 			runs: "header held held-large later plain plain-large retry suspect urgent",
 			end:  ferry.Stats{Done: 11, Dead: 2, Failed: 3, Cancelled: 2, Expired: 1},
 		}),
-		"keys": queue("keyed", exhibit{ready: "a/2 a/3 b/1 b/2", active: "a/1", runs: "a/1 a/2 a/3 b/1 b/2", end: ferry.Stats{Done: 5}}),
+		"keys":       queue("keyed", exhibit{ready: "a/2 a/3 b/1 b/2", active: "a/1", runs: "a/1 a/2 a/3 b/1 b/2", end: ferry.Stats{Done: 5}}),
+		"mixed keys": queue("mixed", exhibit{ready: "a/1 a/2 a/3", runs: "a/1 a/2 a/3", end: ferry.Stats{Done: 3}}, byKey),
 		"unique": queue("unique", exhibit{
 			ready: "live once", delayed: "debounced", runs: "debounced live once", end: ferry.Stats{Done: 4, Skipped: 3},
 		}),

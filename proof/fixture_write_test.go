@@ -97,6 +97,13 @@ func writeKeys(t *testing.T, c *ferry.Client) {
 	q := ferry.NewQueue(c, "keyed", ferry.KeyBy(func(n note) string { return n.Key }))
 	got(q.PushMany(t.Context(), notes("a/1 b/1 a/2 b/2 a/3")))(t)
 	hold(t, c, store.Target{Kind: store.Queue, Name: "keyed"}, 1)
+
+	// Once a worker has stored the rule, jobs with options wait behind those that have yet to get their keys.
+	ctx, ruleless := t.Context(), ferry.NewQueue[note](c, "mixed")
+	redistest.Must(t, ferry.NewQueue(c, "mixed", byKey).Work(ctx, asNamed, ferry.UntilEmpty()))
+	got(ruleless.Push(ctx, newNote("a/1")))(t)
+	got(ruleless.Push(ctx, newNote("a/2"), ferry.Key("a")))(t)
+	got(ruleless.Push(ctx, newNote("a/3"), ferry.Priority(1)))(t)
 }
 
 func writeUnique(t *testing.T, c *ferry.Client) {

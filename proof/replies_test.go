@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"testing"
 
 	"github.com/ferryq/ferry"
@@ -45,6 +46,22 @@ func TestLastingErrorsAreNotRetried(t *testing.T) {
 		defer cancel()
 		try(t, ctx)
 	})
+}
+
+// A transaction stores large bodies even when its script is refused, and the producer may never hear of that.
+func TestRefusedScriptLeavesNoLargeBody(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	proxy := redistest.StartProxy(t, server.Addr())
+	q := ferry.NewQueue[string](open(t, proxy.URL()), "q")
+	dropped := proxy.DropReply(1, redistest.Command("EXEC")) // the new server knows no script
+	got(q.Push(t.Context(), strings.Repeat("large", 2000)))(t)
+	equal(t, "dropped replies", dropped.Hits(), 1)
+
+	redistest.Must(t, q.Work(t.Context(), new(inbox[string]).handle, ferry.UntilEmpty()))
+	awaitStats(t, q, ferry.Stats{Done: 1})
+	bodies := got(server.Do("HLEN", "ferry:{queue:q}:bodies"))(t)
+	equal(t, "bodies left", got(bodies.AsInt64())(t), 0)
 }
 
 // The driver would check every server's certificate against the first host in the URL.

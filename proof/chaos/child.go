@@ -38,6 +38,8 @@ type orders struct {
 	URL, Ledger string
 	// Rate is how many jobs a second a producer pushes.
 	Rate int
+	// Insist has every push wait for a replica, even where none is connected.
+	Insist bool
 }
 
 // child runs a worker or a producer until its standard input closes.
@@ -58,7 +60,11 @@ func child(encoded string) error {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		stop()
 	}()
-	c, err := ferry.Open(ctx, o.URL, ferry.Logger(slog.New(slog.NewTextHandler(os.Stderr, nil))))
+	options := []ferry.ClientOption{ferry.Logger(slog.New(slog.NewTextHandler(os.Stderr, nil)))}
+	if o.Insist {
+		options = append(options, ferry.Replicas(1))
+	}
+	c, err := ferry.Open(ctx, o.URL, options...)
 	if err != nil {
 		return err
 	}

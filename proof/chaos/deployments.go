@@ -18,6 +18,9 @@ type deployment struct {
 	// proxied is the address to put a proxy in front of for each process, where clients would not go around it.
 	proxied string
 	primary func(key string) (*redistest.Server, error)
+	// insist is for Sentinel, whose old primary takes writes for a while after it has lost its
+	// replica. By default a producer that starts just then has no replica to wait for.
+	insist bool
 }
 
 var acknowledged = regexp.MustCompile(`state=online,offset=(\d+)`)
@@ -89,7 +92,7 @@ func standalone() (*deployment, error) {
 			s.hold(0, 3500)
 			return server.Restart(s.ctx)
 		}},
-	}, server.Addr(), func(string) (*redistest.Server, error) { return server, nil }}, nil
+	}, server.Addr(), func(string) (*redistest.Server, error) { return server, nil }, false}, nil
 }
 
 func sentinel() (*deployment, error) {
@@ -115,7 +118,7 @@ func sentinel() (*deployment, error) {
 	}, "", func(string) (*redistest.Server, error) {
 		primary, _, err := group.Roles()
 		return primary, err
-	}}, nil
+	}, true}, nil
 }
 
 func cluster() (*deployment, error) {
@@ -147,7 +150,7 @@ func cluster() (*deployment, error) {
 			s.hold(0, 2500)
 			return errors.Join(err, move.Finish())
 		}},
-	}, "", nodes.Owner}, nil
+	}, "", nodes.Owner, false}, nil
 }
 
 // detector is the timeout after which servers fail a primary over. It is short

@@ -88,16 +88,18 @@ func (id jobID) payload() payload {
 // handle is a flow's shape, whichever it is.
 type handle struct {
 	view
-	push func(context.Context, []payload) ([]ferry.Ref, error)
+	push pusher
 	work func(context.Context, ferry.Handler[payload], ...ferry.WorkOption) error
 }
+
+type pusher func(context.Context, []payload) ([]ferry.Ref, error)
 
 type view interface {
 	Stats(context.Context) (ferry.Stats, error)
 	Jobs(context.Context, ferry.State) iter.Seq2[ferry.Status[payload], error]
 }
 
-// open gives a queue's producer the keys, and leaves those of a list or a group to its workers.
+// open leaves the keys of a list or a group to its workers, and those of every other push to a queue.
 func (f flow) open(c *ferry.Client) handle {
 	name, byField := f.target.Name, ferry.KeyField[payload]("key")
 	var rules []ferry.Rule[payload]
@@ -112,6 +114,9 @@ func (f flow) open(c *ferry.Client) handle {
 	switch f.target.Kind {
 	case store.Queue:
 		q := ferry.NewQueue(c, name, queueOptions...)
+		if f.keyed {
+			return handle{q, inTurn(with(q.PushMany), with(ferry.NewQueue[payload](c, name).PushMany)), q.Work}
+		}
 		return handle{q, with(q.PushMany, ferry.After(f.delay)), q.Work}
 	case store.List:
 		l := ferry.NewList(c, name, listOptions...)
@@ -124,11 +129,18 @@ func (f flow) open(c *ferry.Client) handle {
 	return groupHandle(stream.Group(f.target.Group, rules...), stream.PublishMany)
 }
 
-func with(push func(context.Context, []payload, ...ferry.PushOption) ([]ferry.Ref, error), options ...ferry.PushOption) func(context.Context, []payload) ([]ferry.Ref, error) {
+func with(push func(context.Context, []payload, ...ferry.PushOption) ([]ferry.Ref, error), options ...ferry.PushOption) pusher {
 	return func(ctx context.Context, values []payload) ([]ferry.Ref, error) { return push(ctx, values, options...) }
 }
 
-func groupHandle(g *ferry.Group[payload], push func(context.Context, []payload) ([]ferry.Ref, error)) handle {
+func inTurn(this, next pusher) pusher {
+	return func(ctx context.Context, values []payload) ([]ferry.Ref, error) {
+		this, next = next, this
+		return this(ctx, values)
+	}
+}
+
+func groupHandle(g *ferry.Group[payload], push pusher) handle {
 	return handle{g, push, func(ctx context.Context, handler ferry.Handler[payload], options ...ferry.WorkOption) error {
 		all := make([]ferry.GroupOption, len(options))
 		for i, option := range options {

@@ -63,6 +63,12 @@ func (r *round) play(ctx context.Context) (*history, error) {
 		return nil, err
 	}
 	for _, role := range roles {
+		// Keys keep their order across ways of pushing only once a worker has stored the rule.
+		if role == producer {
+			if err := redistest.Await("the workers", func() bool { return r.staffed(ctx) }); err != nil {
+				return nil, err
+			}
+		}
 		st := &seat{role: role}
 		if r.proxied != "" {
 			if st.proxy, err = redistest.NewProxy(r.proxied); err != nil {
@@ -125,7 +131,7 @@ func (r *round) createGroups(ctx context.Context) (err error) {
 func (r *round) fill(st *seat) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	o := orders{Role: st.role, Number: uint16(len(r.processes)), URL: r.URL(), Rate: r.rate / producers}
+	o := orders{Role: st.role, Number: uint16(len(r.processes)), URL: r.URL(), Rate: r.rate / producers, Insist: r.insist}
 	if st.proxy != nil {
 		o.URL = st.proxy.URL()
 	}
@@ -192,6 +198,13 @@ func (r *round) over(ctx context.Context) bool {
 	n := len(r.incidents)
 	r.mu.Unlock()
 	return n >= 10*r.settings.faults || n >= r.settings.faults && (r.jobs == 0 || r.done(ctx) >= r.jobs)
+}
+
+func (r *round) staffed(ctx context.Context) bool {
+	return !slices.ContainsFunc(flows, func(f flow) bool {
+		stats, _ := f.open(r.client).Stats(ctx)
+		return stats.Workers == 0
+	})
 }
 
 func (r *round) done(ctx context.Context) int64 {
