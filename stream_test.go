@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/rueidis"
+
 	"github.com/ferryq/ferry"
 	"github.com/ferryq/ferry/internal/redistest"
 )
@@ -133,10 +135,14 @@ func TestStreamTakesIDsThatAreNotTimes(t *testing.T) {
 	for _, form := range []string{"0-%d", "%d-0", "1700000000000%03d-0", "18446744073709551%03d-0", "5-18446744073709551%03d"} {
 		t.Run(form, func(t *testing.T) {
 			t.Parallel()
-			const entries, read = 300, 150
-			key, do := redistest.Prefix(t), outsider(t)
+			const entries, read = 300, 280
+			key, raw := redistest.Prefix(t), redistest.Raw(t, redistest.URL(t))
+			var adds rueidis.Commands
 			for n, o := range orders(entries) {
-				do("XADD", key, fmt.Sprintf(form, n+1), "n", fmt.Sprint(n), "user", o.User, "note", o.Note)
+				adds = append(adds, raw.B().Arbitrary("XADD").Keys(key).Args(fmt.Sprintf(form, n+1), "n", fmt.Sprint(n), "user", o.User, "note", o.Note).Build())
+			}
+			for _, reply := range raw.DoMulti(t.Context(), adds...) {
+				redistest.Must(t, reply.Error())
 			}
 			l, window := streamLog(open(t), key), ferry.Window{MaxLength: 1}
 			redistest.Must(t, l.Group("g").Create(t.Context(), ferry.AfterID(fmt.Sprintf(form, read))))

@@ -105,7 +105,8 @@ func TestLogReadsARange(t *testing.T) {
 		wantOrders(t, l.read(t, ferry.Oldest, ferry.Since(between)), 0, 700)
 		wantOrders(t, l.read(t, ferry.Latest, ferry.Latest), 0, 0)
 		wantOrders(t, l.read(t, ferry.Oldest, ferry.Oldest), 0, 0)
-		for entry := range l.Read(t.Context(), ferry.Oldest, ferry.Latest) {
+		for entry, err := range l.Read(t.Context(), ferry.Oldest, ferry.Latest) {
+			redistest.Must(t, err)
 			if entry.ID != ids[0] || entry.Time.After(between) || time.Since(entry.Time) > time.Hour {
 				t.Errorf("the first entry is %s of %v, and was published as %s", entry.ID, entry.Time, ids[0])
 			}

@@ -136,7 +136,8 @@ func TestJobWithoutItsKeyFieldIsDead(t *testing.T) {
 		t.Errorf("the keys are %s and %s", a, b)
 	}
 	awaitStats(t, l, ferry.Stats{Done: 2, Dead: 2, Failed: 2})
-	for job := range l.Jobs(t.Context(), ferry.Dead) {
+	for job, err := range l.Jobs(t.Context(), ferry.Dead) {
+		redistest.Must(t, err)
 		if !strings.Contains(job.LastError, `"book"`) {
 			t.Errorf("%s is dead with %q", job.Data, job.LastError)
 		}

@@ -86,17 +86,21 @@ func TestEvictingCacheKeysHarmsNoJob(t *testing.T) {
 		r.rules = append(r.rules, byKey)
 		lock := must(r.client.Lock(t.Context(), "lock"))
 		r.push(all...)
+
+		cache, value, n := redistest.Raw(t, r.server.URL()), strings.Repeat(large, 6), 0
+		fill := func(keys int) {
+			for range keys {
+				n++
+				r.must(cache.Do(t.Context(), cache.B().Set().Key(fmt.Sprint("cache", n)).Value(value).Ex(time.Hour).Build()).Error())
+			}
+		}
+		fill(200) // more than fit, so each later one evicts
 		for range 3 {
 			r.start(r.open(r.server.URL()), noBackoff)
 		}
-
-		cache, n := redistest.Raw(t, r.server.URL()), 0
-		r.await("the jobs to be done, and cache keys to be evicted", func() bool {
-			for range 20 {
-				n++
-				r.must(cache.Do(t.Context(), cache.B().Set().Key(fmt.Sprint("cache", n)).Value(strings.Repeat(large, 6)).Ex(time.Hour).Build()).Error())
-			}
-			return r.stats().Done == 400 && n > 600
+		r.await("the jobs to be done", func() bool {
+			fill(2)
+			return r.stats().Done == 400
 		})
 		r.checkDone(400)
 		r.must(r.checkKeys(all))

@@ -217,13 +217,14 @@ func TestWorkerOutlivesItsGroup(t *testing.T) {
 
 func TestSubscriberReportsAGapAndGoesOn(t *testing.T) {
 	t.Parallel()
+	flood := strings.Repeat("x", 2<<20)
 	for fault, harm := range map[string]func(*rig, *redistest.Proxy){
 		"cut":    func(_ *rig, p *redistest.Proxy) { p.Cut() },
 		"silent": func(_ *rig, p *redistest.Proxy) { p.SilenceOpen() },
 		"dropped by Redis for stalling": func(r *rig, p *redistest.Proxy) {
 			r.do("CONFIG", "SET", "client-output-buffer-limit", "pubsub 1mb 0 0")
 			p.Silence()
-			r.do("PUBLISH", "news", strings.Repeat("x", 2<<20))
+			r.await("Redis to drop the subscriber", func() bool { return must(new(r.do("PUBLISH", "news", flood)).AsInt64()) == 0 })
 			r.must(p.Heal())
 		},
 	} {
@@ -237,7 +238,11 @@ func TestSubscriberReportsAGapAndGoesOn(t *testing.T) {
 			defer sub.Close()
 
 			harm(r, proxy)
-			if message, err := sub.Next(ctx); !errors.Is(err, ferry.ErrGap) {
+			message, err := sub.Next(ctx)
+			for message.Data == flood { // these fitted in the socket's buffers
+				message, err = sub.Next(ctx)
+			}
+			if !errors.Is(err, ferry.ErrGap) {
 				t.Fatalf("got %.20q and %v, want a gap", message.Data, err)
 			}
 			for _, channel := range []string{"news", "alerts.eu"} {

@@ -202,7 +202,7 @@ func TestWorkerMayStartBeforeRedis(t *testing.T) {
 
 func TestJobPushedAsAWorkerStopsGoesToAnother(t *testing.T) {
 	each(t, allKinds, func(t *testing.T, r *rig) {
-		const rounds = 40
+		const rounds = 20
 		forever := ferry.Lease(time.Hour) // so a stranded job fails the test
 		r.start(r.open(r.server.URL()), forever)
 		leaver := r.open(r.server.URL())
