@@ -41,8 +41,9 @@ var (
 	pushShortcut = newScript(func() string { return bindKeys(lua("prelude/wake") + lua("shortcuts/push")) })
 
 	// These touch one key, and have no prelude.
-	renewScript = newScript(func() string { return lua("renew") })
-	lockScript  = newScript(func() string { return lua("lock") })
+	renewScript   = newScript(func() string { return lua("renew") })
+	unstageScript = newScript(func() string { return lua("unstage") })
+	lockScript    = newScript(func() string { return lua("lock") })
 )
 
 // script is put together when it is first used.

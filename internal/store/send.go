@@ -72,7 +72,7 @@ func (p *producer) transmit(l *line, c *call, withSource bool) (*receipt, error)
 	// The driver closes a connection at once, unasked, only under a command that is said to block.
 	commands := []rueidis.Completed{in.build(b, withSource).Blocking()}
 	if len(blobs) > 0 {
-		commands = []rueidis.Completed{b.Multi().Build(), arbitrary("HSET", p.keys.key("bodies"), blobs...)(b), commands[0], b.Exec().Build()}
+		commands = p.withBodies(b, commands[0], blobs)
 	}
 	writes := len(commands)
 	role, wanted, timeout := p.replicas.plan(s.options.Replicas)
@@ -114,6 +114,19 @@ func (p *producer) transmit(l *line, c *call, withSource bool) (*receipt, error)
 	return rc, p.confirm(replies[writes:], role, wanted, timeout)
 }
 
+// withBodies puts a push in a transaction that first stores its large bodies, and leaves none behind.
+func (p *producer) withBodies(b rueidis.Builder, push rueidis.Completed, blobs []string) []rueidis.Completed {
+	key, mark := p.keys.key("bodies"), blobs[0]+"?"
+	fields := []string{mark}
+	for pair := range slices.Chunk(blobs, 2) {
+		fields = append(fields, pair[0])
+	}
+	return []rueidis.Completed{
+		b.Multi().Build(), arbitrary("HSET", key, append(blobs, mark, "")...)(b), push,
+		invocation{unstageScript, []string{key}, fields}.build(b, true).Build(), b.Exec().Build(),
+	}
+}
+
 // invocation returns the script that stores a call, and the large bodies to store before it.
 func (p *producer) invocation(c *call, now time.Time) (in invocation, blobs []string) {
 	s := p.store
@@ -140,15 +153,7 @@ func (p *producer) result(replies []rueidis.RedisResult, blobs []string) (answer
 	}
 	if len(blobs) > 0 {
 		answer = items(answer)[1]
-		if err = answer.Error(); err != nil {
-			// The transaction stored the bodies, and the script did not run.
-			fields := make([]string, 0, len(blobs)/2)
-			for pair := range slices.Chunk(blobs, 2) {
-				fields = append(fields, pair[0])
-			}
-			_, _ = s.command(s.life, "HDEL", p.keys.key("bodies"), fields...)
-			return answer, s.observe(s.life, err)
-		}
+		return answer, s.observe(s.life, answer.Error())
 	}
 	return answer, s.observe(s.life, nil)
 }

@@ -20,6 +20,8 @@ type Worker struct {
 	keys  *keys
 	terms Terms
 	calls int64
+	// refreshed is the pending entry after which the next patrol goes on, if the last did not get to the end.
+	refreshed string
 }
 
 // Terms are what a worker tells Redis of itself.
@@ -138,6 +140,8 @@ type Reply struct {
 	Unfinished bool  `json:"unfinished"`
 	Regrouped  bool  `json:"regrouped"`
 	Missed     int64 `json:"missed"`
+	// Refreshed is the last of a full page of pending entries.
+	Refreshed string `json:"refreshed"`
 }
 
 // Exchange makes one attempt to settle and fetch. After an error, the next
@@ -152,7 +156,7 @@ func (w *Worker) Exchange(ctx context.Context, r *Request) (*Reply, error) {
 	}
 	in := w.store.invoke(exchangeScript, w.keys, w.ID, r.Settlement.appendTo([]string{
 		occasion, w.ID, itoa(w.calls + 1), itoa(millis(w.terms.Lease)), w.terms.Rule, newSalt(),
-		itoa(r.Free), itoa(r.Ahead), string(r.Mode), flag(r.Listen), flag(r.Draining), info, itoa(millis(w.terms.ClaimAfter)),
+		itoa(r.Free), itoa(r.Ahead), string(r.Mode), flag(r.Listen), flag(r.Draining), info, itoa(millis(w.terms.ClaimAfter)), w.refreshed,
 	})...)
 
 	var message rueidis.RedisMessage
@@ -184,6 +188,9 @@ func (w *Worker) Exchange(ctx context.Context, r *Request) (*Reply, error) {
 		for id, state := range orders {
 			reply.Orders[publicID(id)] = state
 		}
+	}
+	if r.Patrol != nil {
+		w.refreshed = reply.Refreshed
 	}
 	w.calls++
 	return reply, nil

@@ -7,7 +7,7 @@
 
 local _, worker, call_name, lease, rule, salt = arg(), arg(), arg(), number(), arg(), arg() -- the first is for the shortcut
 local free, ahead, mode, listen, draining = number(), number(), arg(), number() == 1, number() == 1
-local info, min_idle = arg(), number() -- info comes with a patrol
+local info, min_idle, refreshed = arg(), number(), arg() -- info comes with a patrol
 
 local reply, batches = { now = now }, {}
 local function answer()
@@ -264,16 +264,17 @@ if patrol then
   reply.orders = orders[1] and to_map(orders)
 
   if is_group then
-    -- Long runs would look abandoned to an outside XAUTOCLAIM.
+    -- Long runs would look abandoned to an outside XAUTOCLAIM. Each patrol refreshes one page of them.
     local ids = {}
-    for i, pending in ipairs(call('XPENDING', SOURCE, group, 'idle', math.floor(lease / 4), '-', '+', 2000, consumer(worker))) do
+    for i, pending in ipairs(call('XPENDING', SOURCE, group, refreshed == '' and '-' or '(' .. refreshed, '+', 2000, consumer(worker))) do
       ids[i] = pending[1]
     end
+    reply.refreshed = ids[2000]
     if ids[1] then
       ids[#ids + 1] = 'JUSTID'
       call('XCLAIM', SOURCE, group, consumer(worker), 0, unpack(ids))
     end
-    reply.unfinished = trim() or #ids > 2000 or nil
+    reply.unfinished = trim() or reply.refreshed ~= nil or nil
   end
 end
 reply.missed = meta.lost > lost_before and meta.lost - lost_before or nil

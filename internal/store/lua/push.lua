@@ -7,7 +7,7 @@
 
 local salt, blobs = arg(), list() -- blobs: a job's index, then its field
 
-if blobs[1] and call('HEXISTS', BODIES, blobs[2]) == 0 then
+if blobs[1] and call('HDEL', BODIES, blobs[2] .. '?') == 0 then -- the mark; see unstage.lua
   return redis.error_reply('ERR the large bodies were not stored')
 end
 
