@@ -107,7 +107,10 @@ func BenchmarkLongestCall(b *testing.B) {
 func slowLog(server *redistest.Server) (took []time.Duration) {
 	log := must(server.Do("SLOWLOG", "GET", "-1"))
 	for _, entry := range must(log.ToArray()) {
-		took = append(took, time.Duration(must(must(entry.ToArray())[2].AsInt64()))*time.Microsecond)
+		// Emptying the log is slow itself, and is none of Ferry's work.
+		if fields := must(entry.ToArray()); must(fields[3].AsStrSlice())[0] != "SLOWLOG" {
+			took = append(took, time.Duration(must(fields[2].AsInt64()))*time.Microsecond)
+		}
 	}
 	return took
 }
