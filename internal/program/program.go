@@ -81,18 +81,24 @@ func (p *Program) Run(ctx context.Context, input []byte, env ...string) ([]byte,
 	stdout := &relay{to: p.config.Stdout, limit: p.config.MaxOutput}
 	stderr := &relay{to: p.config.Stderr, limit: errorTail, tail: true}
 	cmd := &exec.Cmd{Path: p.path, Args: p.args, Env: slices.Concat(p.config.Env, env), SysProcAttr: attributes()}
-	if err := start(cmd, input, stdout, stderr); err != nil {
+	stdin, err := start(cmd, stdout, stderr)
+	if err != nil {
 		return nil, err
 	}
 	group := p.guard.adopt(cmd.Process)
 	defer group.release()
+	// Only now, so that whatever has the payload is sure to end with the worker.
+	go func() {
+		_, _ = stdin.Write(input) // a program need not read its input
+		stdin.Close()
+	}()
 
 	stopped := make(chan struct{})
 	spare := context.AfterFunc(ctx, func() {
 		defer close(stopped)
 		group.stop(p.config.KillAfter(context.Cause(ctx)))
 	})
-	err := cmd.Wait()
+	err = cmd.Wait()
 	output, complaint := stdout.finish(ctx), stderr.finish(ctx)
 	if !spare() {
 		<-stopped
@@ -109,27 +115,19 @@ func (p *Program) Run(ctx context.Context, input []byte, env ...string) ([]byte,
 
 // start gives the command pipes of our own, so that waiting for it does not
 // also wait for whatever it leaves running in the background.
-func start(cmd *exec.Cmd, input []byte, stdout, stderr *relay) error {
-	stdin, err := cmd.StdinPipe()
-	if err != nil {
-		return err
+func start(cmd *exec.Cmd, stdout, stderr *relay) (stdin io.WriteCloser, err error) {
+	if stdin, err = cmd.StdinPipe(); err != nil {
+		return nil, err
 	}
 	for stream, r := range map[*io.Writer]*relay{&cmd.Stdout: stdout, &cmd.Stderr: stderr} {
 		pipe, err := r.open()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer pipe.Close()
 		*stream = pipe
 	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	go func() {
-		_, _ = stdin.Write(input) // a program need not read its input
-		stdin.Close()
-	}()
-	return nil
+	return stdin, cmd.Start()
 }
 
 // ExitCode returns the status that a run exited with, or -1 if it did not exit by itself.
