@@ -17,6 +17,11 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+          init-shell: none
+      - run: echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
       - run: .ci/run
 
   package:
