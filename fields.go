@@ -61,11 +61,14 @@ func decodeFields[T any](content store.Content, into *T) error {
 		return nil
 	}
 	value := allocate(reflect.ValueOf(into).Elem())
-	switch value.Kind() {
-	case reflect.Struct:
+	switch _, own := value.Addr().Interface().(json.Unmarshaler); {
+	case own || value.Kind() == reflect.Interface:
+		data, _ := json.Marshal(fields)
+		return json.Unmarshal(data, into)
+	case value.Kind() == reflect.Struct:
 		// As in JSON, a name in another case counts only if no field has it exactly.
 		return cmp.Or(fillStruct(value, fields, false), fillStruct(value, fields, true))
-	case reflect.Map:
+	case value.Kind() == reflect.Map:
 		value.Set(reflect.MakeMap(value.Type()))
 		for name, text := range fields {
 			key, element := reflect.New(value.Type().Key()).Elem(), reflect.New(value.Type().Elem()).Elem()
@@ -75,9 +78,6 @@ func decodeFields[T any](content store.Content, into *T) error {
 			value.SetMapIndex(key, element)
 		}
 		return nil
-	case reflect.Interface:
-		data, _ := json.Marshal(fields)
-		return json.Unmarshal(data, into)
 	}
 	return errNotFields
 }

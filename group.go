@@ -2,7 +2,6 @@ package ferry
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/ferryq/ferry/internal/engine"
@@ -19,17 +18,11 @@ type Group[T any] struct{ control[T] }
 
 // Work is [Queue.Work] for the group.
 func (g *Group[T]) Work(ctx context.Context, handler Handler[T], options ...GroupOption) error {
-	if err := g.check(); err != nil {
-		return err
-	}
 	return g.shape.work(ctx, g.shape.single(handler), g.configure(options))
 }
 
 // WorkBatch is [Queue.WorkBatch] for the group.
 func (g *Group[T]) WorkBatch(ctx context.Context, size int, wait time.Duration, handler BatchHandler[T], options ...GroupOption) error {
-	if err := g.check(); err != nil {
-		return err
-	}
 	return g.shape.workBatch(ctx, size, wait, handler, g.configure(options))
 }
 
@@ -52,25 +45,11 @@ func (g *Group[T]) Create(ctx context.Context, start Position) error {
 func (g *Group[T]) Seek(ctx context.Context, to Position) error { return g.place(ctx, to, true) }
 
 func (g *Group[T]) place(ctx context.Context, at Position, move bool) error {
-	if err := g.check(); err != nil {
-		return err
-	}
 	return g.shape.client.store.PlaceGroup(ctx, g.shape.target, at.id(), move)
 }
 
 // Delete removes the group with its jobs, dead ones included. It returns
 // [ErrRefused] while the group has workers.
 func (g *Group[T]) Delete(ctx context.Context) error {
-	if err := g.check(); err != nil {
-		return err
-	}
 	return g.shape.client.store.Destroy(ctx, g.shape.target)
-}
-
-// check keeps a group without a name from standing for its whole topic.
-func (g *Group[T]) check() error {
-	if g.shape.target.Group == "" {
-		return fmt.Errorf("%w: the name of the group is empty", ErrInvalid)
-	}
-	return nil
 }

@@ -107,7 +107,9 @@ func (l log[T]) SetWindow(ctx context.Context, w Window) error {
 // Group names a group of workers that gets every entry.
 func (l log[T]) Group(name string, rules ...Rule[T]) *Group[T] {
 	s := *l.shape
-	s.target.Group = name
+	if s.target.Group = name; name == "" {
+		s.target = store.Target{Kind: "group"} // which every call refuses, or it would stand for the whole log
+	}
 	for _, rule := range rules {
 		rule.set(&s.rule)
 	}

@@ -118,6 +118,9 @@ func (p producer[T]) item(value T, config jobConfig) (store.Item, error) {
 // encode returns a value's payload, and its options with the rule applied.
 func (p producer[T]) encode(value T, config jobConfig) ([]byte, store.Record, error) {
 	s, record := p.shape, config.record
+	if s.rule.err != nil {
+		return nil, record, s.rule.err
+	}
 	payload, err := s.codec.encode(value)
 	if err != nil {
 		return nil, record, fmt.Errorf("encode: %w", err)

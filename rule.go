@@ -33,15 +33,24 @@ func KeyBy[T any](key func(T) string) Rule[T] {
 // field of its stream entry. A number counts by its exact text. A job without
 // the field is dead.
 func KeyField[T any](name string) Rule[T] {
-	return Rule[T]{func(r *rule[T]) { r.key, r.keyField = nil, name }}
+	return Rule[T]{func(r *rule[T]) {
+		if r.key, r.keyField = nil, name; name == "" {
+			r.err = fmt.Errorf("%w: KeyField needs the name of a field", ErrInvalid)
+		}
+	}}
 }
 
 // UniqueBy makes each job [Unique].
 func UniqueBy[T any](value func(T) string) Rule[T] { return UniqueByFor(value, 0) }
 
-// UniqueByFor makes each job unique for a window, as [UniqueFor] does.
+// UniqueByFor makes each job unique for a window, as [UniqueFor] does. With
+// no window it is [UniqueBy].
 func UniqueByFor[T any](value func(T) string, window time.Duration) Rule[T] {
-	return Rule[T]{func(r *rule[T]) { r.unique, r.window = value, store.Span(window) }}
+	return Rule[T]{func(r *rule[T]) {
+		if r.unique, r.window = value, store.Span(window); window < 0 {
+			r.err = fmt.Errorf("%w: the window of UniqueByFor is negative: %v", ErrInvalid, window)
+		}
+	}}
 }
 
 // RateBy gives each job a [RateKey].
@@ -53,6 +62,7 @@ type rule[T any] struct {
 	key, unique, rate func(T) string
 	keyField          string
 	window            int64
+	err               error
 }
 
 // name is what workers compare. Functions cannot be, so it says which there are.

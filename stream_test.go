@@ -257,3 +257,23 @@ func TestStreamBacklogIsRightOrUnknown(t *testing.T) {
 		}
 	}
 }
+
+type fieldCount struct{ N int }
+
+func (f *fieldCount) UnmarshalJSON(data []byte) error {
+	f.N = strings.Count(string(data), ":")
+	return nil
+}
+
+func TestStreamTypeMayDecodeItself(t *testing.T) {
+	t.Parallel()
+	c, key := open(t), redistest.Prefix(t)
+	must(ferry.NewStream[map[string]string](c, key).Publish(t.Context(), map[string]string{"a": "1", "b": "2"}))
+	var got []fieldCount
+	for entry, err := range ferry.NewStream[fieldCount](c, key).Read(t.Context(), ferry.Oldest, ferry.Latest) {
+		got = append(got, must(entry, err).Data)
+	}
+	if len(got) != 1 || got[0].N != 2 {
+		t.Errorf("read %+v", got)
+	}
+}

@@ -433,3 +433,32 @@ func TestOnlyATopicIsTrimmedByDefault(t *testing.T) {
 		t.Errorf("with a window of an hour the stream has %d entries", n)
 	}
 }
+
+func TestGroupThatStartsInTheFutureLosesNothing(t *testing.T) {
+	t.Parallel()
+	topic := ferry.NewTopic[string](open(t), "t")
+	group := topic.Group("g")
+	redistest.Must(t, group.Create(t.Context(), ferry.Since(time.Now().Add(time.Hour))))
+	must(topic.Publish(t.Context(), "too early"))
+	redistest.Must(t, group.Work(t.Context(), func(context.Context, *ferry.Job[string]) error { return nil }, ferry.UntilEmpty()))
+	awaitStats(t, group, ferry.Stats{})
+}
+
+func TestBadGroupNamesAndRulesAreRefused(t *testing.T) {
+	t.Parallel()
+	c, ctx := open(t), t.Context()
+	handler := func(context.Context, *ferry.Job[string]) error { return nil }
+	errs := func(_ any, err error) error { return err }
+	nameless := ferry.NewTopic[string](c, "t").Group("")
+	fieldless := ferry.NewQueue(c, "q", ferry.KeyField[string](""))
+	for i, err := range []error{
+		nameless.Work(ctx, handler), nameless.Create(ctx, ferry.Oldest), nameless.Seek(ctx, ferry.Latest), nameless.Delete(ctx),
+		nameless.Pause(ctx), nameless.SetLimits(ctx, ferry.Limits{}), nameless.Cancel(ctx, "1-1"), errs(nameless.Stats(ctx)), errs(nameless.Get(ctx, "1-1")),
+		fieldless.Work(ctx, handler), errs(fieldless.Push(ctx, "{}")),
+		errs(ferry.NewQueue(c, "q", ferry.UniqueByFor(func(s string) string { return s }, -time.Hour)).Push(ctx, "a")),
+	} {
+		if !errors.Is(err, ferry.ErrInvalid) {
+			t.Errorf("call %d gave %v", i, err)
+		}
+	}
+}

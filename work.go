@@ -39,6 +39,9 @@ func configure[O GroupOption](options []O) engine.Config {
 }
 
 func (s *shape[T]) work(ctx context.Context, handle func(context.Context, []*engine.Job), config engine.Config) error {
+	if s.rule.err != nil {
+		return s.rule.err
+	}
 	config.Target, config.Handle = s.target, handle
 	if config.Rule = s.rule.name(); config.Rule != "" {
 		config.Derive = func(content store.Content, record *store.Record) error {

@@ -133,7 +133,7 @@ end
 
 -- Counts the entries of a topic that were removed before the group read them.
 local function skip_to(number_found)
-  if meta.offset > 0 and number_found > meta.offset then
+  if meta.offset > 0 and meta.early == 0 and number_found > meta.offset then
     meta.lost = meta.lost + number_found - meta.offset
   end
   meta.offset = number_found
@@ -164,7 +164,7 @@ local function take_entries(batch, salt, worker, min_idle)
       meta.cursor = entries[#entries][1]
       if kind == 'topic' then
         skip_to(select(2, id_parts(meta.cursor)) - #entries + 1)
-        meta.offset = meta.offset + #entries
+        meta.offset, meta.early = meta.offset + #entries, 0
       end
     end
   end

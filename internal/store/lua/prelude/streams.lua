@@ -47,6 +47,7 @@ local function note_position()
   if kind == 'topic' then
     local entry = call('XRANGE', SOURCE, '(' .. meta.cursor, '+', 'COUNT', 1)[1]
     meta.offset = entry and select(2, id_parts(entry[1])) or (tonumber(call('HGET', LOG, 'seq')) or 0) + 1
+    meta.early = id_parts(meta.cursor) >= now and 1 or 0 -- it may pass over entries that are yet to come
   end
 end
 
