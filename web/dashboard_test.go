@@ -135,6 +135,10 @@ func bulkRepair(b *tab) {
 	b.sees("dialog", "Dry run: 30 jobs match")
 	b.press(kb.Enter) // the focus is on Back
 	b.await(`!document.querySelector('dialog').open`)
+	b.click("Delete…")
+	b.sees("dialog", "Dry run: 30 jobs match")
+	b.press(kb.Escape)
+	b.await(`!document.querySelector('dialog').open`)
 	equal(b.t, b.stats(q).Dead, 40)
 
 	b.click("Retry…")

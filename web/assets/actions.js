@@ -40,7 +40,12 @@ async function follow(url, signal, report) {
 const dialog = $('#ask');
 const [proceed, dismiss] = [$('#proceed'), $('#dismiss')];
 const note = text => $('#note').textContent = text;
-dismiss.onclick = () => dialog.close();
+let closing;
+// The close event comes a frame late, and until then the next click would find the page busy.
+dismiss.onclick = dialog.oncancel = () => {
+  dialog.close();
+  closing.abort();
+};
 
 // ask opens the dialog, and returns a signal of its closing.
 function ask(source, question) {
@@ -51,7 +56,7 @@ function ask(source, question) {
   proceed.classList.toggle('danger', source.classList.contains('danger'));
   dismiss.textContent = 'Back';
   dialog.showModal();
-  const closing = new AbortController();
+  closing = new AbortController();
   dialog.onclose = () => dialog.open || closing.abort();
   return closing.signal;
 }
