@@ -40,7 +40,7 @@ func TestStatsAndHistory(t *testing.T) {
 	r.push(r.queue, "d")
 	r.kill()
 	s := r.stats(r.queue)
-	if s.FailureRate != 0.25 || s.Throughput < 3.0/120 || s.Throughput > 3.0/60 || s.Memory <= 0 {
+	if s.FailureRate != 0.25 || s.Throughput <= 3.0/60 || s.Throughput > 3 || s.Memory <= 0 {
 		t.Errorf("the failure rate is %v, the throughput %v and the memory %d", s.FailureRate, s.Throughput, s.Memory)
 	}
 

@@ -106,8 +106,6 @@ type position struct {
 	Store store.Cursor `json:"c"`
 	// After is the last ID that was returned from a page that the store cannot cut short.
 	After string `json:"a,omitempty"`
-	// Room is how many values or entries the next page may have, by the size of those in the last.
-	Room int `json:"r,omitempty"`
 }
 
 func (a *Admin) newSearch(t Target, f Filter, cursor string) (*search, error) {
@@ -158,9 +156,6 @@ func (s *search) next(ctx context.Context, room int) ([]store.Status, error) {
 	if s.filter == (Filter{State: s.filter.State}) {
 		size = min(size, room)
 	}
-	if state := s.states[0]; s.target.Kind != Queue && (state == ferry.Ready || state == Published) {
-		size = min(size, max(1, s.at.Room))
-	}
 	for {
 		page, next, err := s.read(ctx, size)
 		if err != nil {
@@ -176,7 +171,7 @@ func (s *search) next(ctx context.Context, room int) ([]store.Status, error) {
 		case end == len(page) && next == nil:
 			s.states, s.at = s.states[1:], position{}
 		case end == len(page):
-			s.at.Store, s.at.Room = *next, store.NextPage(page)
+			s.at.Store = *next
 		case len(page) > size:
 			s.at.After = page[end-1].ID // such pages are in the order of their IDs
 		default:
@@ -219,7 +214,7 @@ func (s *search) read(ctx context.Context, size int) ([]store.Status, *store.Cur
 	if err := store.CheckPosition(after); err != nil || after == store.Latest {
 		return nil, nil, invalid("the cursor is damaged")
 	}
-	entries, err := s.admin.store.Read(ctx, t, after, size, 0)
+	entries, err := s.admin.store.Read(ctx, t, after, min(size, max(1, s.at.Store.Room)), 0)
 	if len(entries) == 0 {
 		return nil, nil, err
 	}
@@ -227,7 +222,7 @@ func (s *search) read(ctx context.Context, size int) ([]store.Status, *store.Cur
 	for i, entry := range entries {
 		page[i] = published(entry)
 	}
-	return page, &store.Cursor{Score: page[len(page)-1].ID}, nil
+	return page, &store.Cursor{Score: page[len(page)-1].ID, Room: store.NextPage(page)}, nil
 }
 
 func (s *search) byID(ctx context.Context) ([]store.Status, error) {

@@ -39,7 +39,8 @@ type Stats struct {
 	Lost      int64 `json:"lost"`
 
 	// Throughput is jobs done a second, and FailureRate the share of attempts that
-	// failed, from 0 to 1. Both are since the start of the previous minute.
+	// failed, from 0 to 1. Both are since the start of the previous minute, or since
+	// the first use if that is later.
 	Throughput  float64 `json:"throughput"`
 	FailureRate float64 `json:"failure_rate"`
 	// OldestAge is how long the oldest ready job has been ready. A list's raw values have no age.
@@ -97,7 +98,8 @@ func (a *Admin) stats(ctx context.Context, t Target) (Stats, error) {
 	since := s.Now.Truncate(time.Minute).Add(-time.Minute)
 	then := countersAt(usage.Latest, since, s)
 	if done, failed := float64(s.Done-then.Done), float64(s.Failed-then.Failed); done >= 0 && failed >= 0 && done+failed > 0 {
-		stats.Throughput, stats.FailureRate = done/s.Now.Sub(since).Seconds(), failed/(done+failed)
+		span := max(min(s.Now.Sub(since), s.Now.Sub(s.Born)), time.Second)
+		stats.Throughput, stats.FailureRate = done/span.Seconds(), failed/(done+failed)
 	}
 	if s.Workers > 0 {
 		workers, err := a.store.Workers(ctx, t.stored())

@@ -52,6 +52,15 @@ func NewBody(payload []byte, headers map[string]string) (Body, error) {
 	return Body("h" + string(appendFrame(nil, packed)) + string(payload)), nil
 }
 
+// EntryBody packs a stream's entry from its names and values in turn.
+func EntryBody(id string, fields []string) Body {
+	body := appendFrame([]byte{'e'}, id)
+	for _, field := range fields {
+		body = appendFrame(body, field)
+	}
+	return Body(body)
+}
+
 // checkSize also returns the headers, packed.
 func checkSize(payload []byte, headers map[string]string) (string, error) {
 	if len(payload) > MaxPayload {

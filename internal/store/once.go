@@ -13,8 +13,6 @@ import (
 // onceLife is how long an idempotency key is remembered.
 const onceLife = 24 * time.Hour
 
-var claimScript = compose("claim", "jobs")
-
 // ErrKeyReused refuses an idempotency key that came with another request.
 var ErrKeyReused = fmt.Errorf("%w: the idempotency key was used for a different request", ErrRefused)
 

@@ -10,21 +10,8 @@ import (
 	"time"
 )
 
-// PushError says what became of jobs that were not all accepted.
-type PushError struct {
-	// Outcome is ErrNotStored, ErrUnknown or ErrNotReplicated.
-	Outcome error
-	// Stored counts the jobs, from the first, that are stored. Unknown counts
-	// those after them that may be. The rest are not.
-	Stored, Unknown int
-	// Cause says why.
-	Cause error
-}
-
-func (e *PushError) Error() string { return e.Outcome.Error() + ": " + e.Cause.Error() }
-
-// Unwrap lets errors.Is find both the outcome and the cause.
-func (e *PushError) Unwrap() []error { return []error{e.Outcome, e.Cause} }
+// Beyond this size, callers gain more by encoding while Redis works than by sharing a call.
+const sharedBytes = 256 << 10
 
 // producer sends one target's pushes, one call at a time. Whatever gathers
 // while a call is in flight shares the next, so a lone push waits for nothing.
@@ -44,62 +31,6 @@ type producer struct {
 	replicas   replicas
 	// shortcutUntil is how long the push script's shortcut may stand in for it.
 	shortcutUntil time.Time
-}
-
-// call is requests that go to Redis together, under one number, as often as it takes.
-type call struct {
-	requests []*request
-	number   int64
-	salt     string
-	inDoubt  bool     // an attempt may have stored them
-	known    *receipt // one has, but its replication is not confirmed
-}
-
-func (p *producer) newCall(requests []*request) *call {
-	p.calls++
-	return &call{requests: requests, number: p.calls, salt: newSalt()}
-}
-
-// request is one caller's items, no more than fill a call.
-type request struct {
-	items []Item
-	load  load
-	made  time.Time
-	gone  bool // the caller no longer waits; guarded by the producer's mu
-
-	done chan struct{}
-	refs []Ref
-	err  *PushError
-}
-
-// A push is so quick that making its request would be a large part of it.
-var spareRequests = sync.Pool{New: func() any { return &request{done: make(chan struct{}, 1)} }}
-
-// fill takes as many of items as fill a call, and returns the rest.
-func (r *request) fill(kind Kind, items []Item) []Item {
-	n := 0
-	for ; n < len(items) && !r.load.full(); n++ {
-		r.load.add(kind, &items[n])
-	}
-	r.items = items[:n]
-	return items[n:]
-}
-
-// finish hands the request back to its caller, after which nobody else may touch it.
-func (r *request) finish(refs []Ref, outcome, cause error) {
-	r.refs = refs
-	if cause != nil {
-		r.err = &PushError{Outcome: outcome, Cause: cause}
-	}
-	r.done <- struct{}{}
-}
-
-// collect is for the caller, once it has heard that the request is done.
-func (r *request) collect() ([]Ref, *PushError) {
-	refs, err := r.refs, r.err
-	*r = request{done: r.done}
-	spareRequests.Put(r)
-	return refs, err
 }
 
 // Producer returns the function that pushes to a target. It stores items in
@@ -213,15 +144,14 @@ func (p *producer) run() {
 // gather lets the callers that were just answered run first. Those that push
 // again at once then share the next call, which the first would otherwise have to itself.
 func (p *producer) gather(answered int) {
-	for before := -1; answered > 1; {
+	for before := -1; answered > 1; runtime.Gosched() {
 		p.mu.Lock()
-		queued := len(p.queue)
+		n, all := p.sharing()
 		p.mu.Unlock()
-		if queued == before || queued >= callValues {
+		if n == before || !all {
 			return
 		}
-		before = queued
-		runtime.Gosched()
+		before = n
 	}
 }
 
@@ -248,17 +178,22 @@ func (p *producer) prepare() error {
 	return err
 }
 
+// sharing is how many of the queued requests fit in one call, and whether that is all. The caller holds mu.
+func (p *producer) sharing() (n int, all bool) {
+	var sum load
+	for i, r := range p.queue {
+		sum = load{sum.bytes + r.load.bytes, sum.weight + r.load.weight}
+		if i > 0 && (sum.full() || sum.bytes > sharedBytes) {
+			return i, false
+		}
+	}
+	return len(p.queue), true
+}
+
 func (p *producer) take() []*request {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var sum load
-	n := 0
-	for ; n < len(p.queue); n++ {
-		sum = load{sum.bytes + p.queue[n].load.bytes, sum.weight + p.queue[n].load.weight}
-		if n > 0 && sum.full() {
-			break
-		}
-	}
+	n, _ := p.sharing()
 	requests := p.queue[:n:n]
 	p.queue = append(make([]*request, 0, len(p.queue)), p.queue[n:]...)
 	return requests
@@ -279,65 +214,4 @@ func (p *producer) putBack(requests []*request, err error) {
 		}
 		return over
 	})
-}
-
-// deliver sends a call, and again for as long as its fate is in doubt. It returns
-// an error only if the call surely changed nothing; otherwise it has answered the requests.
-func (p *producer) deliver(c *call) error {
-	var pause Backoff
-	for {
-		answer, err := p.send(c)
-		if errors.Is(err, ErrFull) && p.store.shed() {
-			answer, err = p.send(c)
-		}
-		switch {
-		case errors.Is(err, errAgain):
-			c.known = answer
-		case answer != nil:
-			p.answer(c, answer, err)
-			return nil
-		case !c.inDoubt && harmless(err):
-			return err
-		}
-
-		c.inDoubt = true
-		if Lasting(err) || !p.awaited(c.requests, err) || !pause.Wait(p.store.life) {
-			if c.known != nil {
-				p.answer(c, c.known, err)
-				return nil
-			}
-			for _, r := range c.requests {
-				r.finish(nil, ErrUnknown, err)
-			}
-			return nil
-		}
-	}
-}
-
-// awaited reports whether any caller still waits for a call in doubt.
-func (p *producer) awaited(requests []*request, err error) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.failure = err
-	return time.Since(requests[0].made) < Patience && slices.ContainsFunc(requests, func(r *request) bool { return !r.gone })
-}
-
-// answer hands each caller its part of a receipt. unconfirmed is why no replica has confirmed it.
-func (p *producer) answer(c *call, rc *receipt, unconfirmed error) {
-	if rc.Fresh {
-		p.registered = p.store.register(p.store.life, p.keys.Target) == nil
-	}
-	all := rc.refs(p.keys.Kind, c)
-	for _, r := range c.requests {
-		n := min(len(r.items), len(all))
-		refs := all[:n:n]
-		switch all = all[n:]; {
-		case unconfirmed != nil && len(refs) > 0:
-			r.finish(refs, ErrNotReplicated, unconfirmed)
-		case len(refs) < len(r.items):
-			r.finish(refs, ErrNotStored, ErrBacklog)
-		default:
-			r.finish(refs, nil, nil)
-		}
-	}
 }

@@ -49,3 +49,13 @@ func parseProgress(reply rueidis.RedisMessage) (p Progress, err error) {
 	}
 	return p, err
 }
+
+// Progressing returns the IDs of the jobs that have saved progress.
+func (s *Store) Progressing(ctx context.Context, t Target) (map[string]bool, error) {
+	reply, err := s.command(ctx, "HKEYS", s.keys(t).key("progress"))
+	ids := map[string]bool{}
+	for _, id := range items(reply) {
+		ids[publicID(text(id))] = true
+	}
+	return ids, err
+}

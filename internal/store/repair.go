@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -141,4 +142,78 @@ func (s *Store) refuseIfGrouped(ctx context.Context, log Target) error {
 		}
 	}
 	return err
+}
+
+// Admit stores jobs with their Body, Record, Progress and Result, under new IDs.
+// It returns how many it got through, and how many of those it left out as duplicates.
+func (s *Store) Admit(ctx context.Context, t Target, jobs []Status) (done, duplicates int, err error) {
+	if _, err := s.command(ctx, "SADD", s.registryKey(), t.member()); err != nil {
+		return 0, 0, err
+	}
+	for producer, call := s.newID(), 1; done < len(jobs); call++ {
+		args, n, size := []string{producer, itoa(call), newSalt()}, 0, 0
+		for ; done+n < len(jobs) && n < callRecords && size < callBytes; n++ {
+			job, progress := jobs[done+n], ""
+			if p := job.Progress; p.Done != 0 || p.Total != 0 || p.Note != "" || len(p.Checkpoint) > 0 {
+				progress = marshal(p)
+			}
+			args = append(args, job.Record.encode(), string(job.Body), progress, job.Result)
+			size += len(job.Body) + len(progress) + len(job.Result)
+		}
+		reply, err := s.call(ctx, admitScript, t, args...)
+		var answer struct{ Duplicates int }
+		if err == nil {
+			err = unmarshal(text(reply), &answer)
+		}
+		if err != nil {
+			return done, duplicates, err
+		}
+		done, duplicates = done+n, duplicates+answer.Duplicates
+	}
+	return done, duplicates, nil
+}
+
+// RecoverAll hands back the jobs of every crashed worker, for when no worker
+// is left to do so. It returns ErrRefused if one is alive.
+func (s *Store) RecoverAll(ctx context.Context, t Target) error {
+	workers, err := s.Workers(ctx, t)
+	if len(workers) == 0 {
+		return err
+	}
+	now, err := s.Now(ctx, t)
+	if err != nil {
+		return err
+	}
+	alive := fmt.Errorf("%w: %s has live workers; stop them first", ErrRefused, t)
+	if slices.ContainsFunc(workers, func(w WorkerStatus) bool { return w.Expiry.After(now) }) {
+		return alive
+	}
+	reaper := s.NewWorker(t, Terms{})
+	for _, w := range workers {
+		if seized, _, err := reaper.Seize(ctx, w.ID, max(0, w.Expiry.UnixMilli())); !seized {
+			return cmp.Or(err, alive)
+		}
+		batches, err := reaper.Held(ctx, w.ID)
+		if err != nil {
+			return err
+		}
+		for _, b := range batches {
+			for i := 0; b.Left > 0; {
+				var settlement Settlement
+				for ; i < len(b.Jobs) && !settlement.Full(); i++ {
+					if !b.Settled(i) {
+						settlement.Add(b, i, &Outcome{Verb: Back})
+					}
+				}
+				if applied, err := reaper.Recover(ctx, w.ID, &settlement); !applied || settlement.Empty() {
+					return cmp.Or(err, alive)
+				}
+				settlement.Confirm()
+			}
+		}
+		if err := reaper.Retire(ctx, w.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -221,3 +221,15 @@ func (s *Store) Schedules(ctx context.Context, t Target) ([]Schedule, error) {
 func (s *Store) Scheduled(ctx context.Context) ([]Target, error) {
 	return s.targetsIn(ctx, s.scheduledKey())
 }
+
+// NextTick returns when the first of a target's schedules is due, or the zero time.
+func (s *Store) NextTick(ctx context.Context, t Target) (time.Time, error) {
+	reply, err := s.command(ctx, "ZRANGE", s.keys(t).key("ticks"), "0", "0", "WITHSCORES")
+	if err != nil || len(scores(reply)) == 0 {
+		return time.Time{}, err
+	}
+	return Time(int64(scores(reply)[0].Score)), nil
+}
+
+// JobOptions returns the options of each of the schedule's jobs.
+func (sc *Schedule) JobOptions() (Record, error) { return parseRecord(sc.Options) }

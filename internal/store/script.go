@@ -32,6 +32,10 @@ var (
 	scheduleScript  = compose("schedule", "jobs")
 	groupScript     = compose("group", "streams")
 	trimScript      = compose("trim", "streams")
+	usageScript     = compose("usage")
+	admitScript     = compose("admit", "jobs", "receipts")
+	siftScript      = compose("sift")
+	claimScript     = compose("claim", "jobs")
 	nowScript       = compose("now")
 
 	// For the commonest calls, a shortcut goes before the prelude or in its place.

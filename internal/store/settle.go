@@ -46,8 +46,9 @@ type batchSettlement struct {
 // Empty reports whether there is nothing to settle.
 func (s *Settlement) Empty() bool { return len(s.batches) == 0 }
 
-// Full reports whether the call carries as much as one may.
-func (s *Settlement) Full() bool { return s.bytes >= callBytes || s.weight >= 8*callRecords }
+// Full reports whether the call carries as much as one may. A record weighs 8,
+// so that is a little more than one call fetches, and a backlog of outcomes shrinks.
+func (s *Settlement) Full() bool { return s.bytes >= callBytes || s.weight >= 10*callRecords }
 
 // Add notes the outcome of a batch's i-th job.
 func (s *Settlement) Add(b *Batch, i int, outcome *Outcome) {

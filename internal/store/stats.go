@@ -46,6 +46,8 @@ type Stats struct {
 	// Now is Redis's time. Oldest is since when the oldest ready job has been ready; it is zero if none is, or that is not known.
 	Now    time.Time `json:"-"`
 	Oldest time.Time `json:"-"`
+	// Born is when the target was first used.
+	Born time.Time `json:"-"`
 }
 
 // Stats counts a target's jobs. One that was never used has none.
@@ -56,7 +58,7 @@ func (s *Store) Stats(ctx context.Context, t Target) (Stats, error) {
 	}
 	var raw struct {
 		Stats
-		Now, Oldest                       int64
+		Now, Oldest, Born                 int64
 		Paused, Concurrency, Rate, Period int
 		KeyConcurrency                    int   `json:"key_concurrency"`
 		KeyRate                           int   `json:"key_rate"`
@@ -72,7 +74,7 @@ func (s *Store) Stats(ctx context.Context, t Target) (Stats, error) {
 	span := func(ms int) time.Duration { return time.Duration(ms) * time.Millisecond }
 	stats := raw.Stats
 	stats.Now, stats.Oldest, stats.Paused = Time(raw.Now), Time(raw.Oldest), raw.Paused == 1
-	stats.Window = Window{span(raw.MaxAge), raw.MaxLength}
+	stats.Born, stats.Window = Time(raw.Born), Window{span(raw.MaxAge), raw.MaxLength}
 	stats.Limits = Limits{raw.Concurrency, raw.KeyConcurrency, Rate{raw.Rate, span(raw.Period)}, Rate{raw.KeyRate, span(raw.KeyPeriod)}, raw.MaxBacklog}
 	if t.IsLog() {
 		err = s.addLogStats(ctx, s.keys(t), &stats, raw.Offset > 0)
@@ -104,13 +106,6 @@ func (s *Store) addLogStats(ctx context.Context, k *keys, stats *Stats, counted 
 		}
 	}
 	return err
-}
-
-// Sample holds a target's counters as they were at its first change in a
-// minute. A minute without a sample had no change.
-type Sample struct {
-	Minute                time.Time
-	Done, Failed, Backlog int64
 }
 
 // WorkerStatus is a worker as Redis knows it.
@@ -204,4 +199,25 @@ func (s *Store) key(ctx context.Context, k *keys, name string) (KeyStatus, error
 		key.Holders[i] = publicID(id)
 	}
 	return key, err
+}
+
+// Usage is what operators want of a target besides its Stats.
+type Usage struct {
+	// Memory is Redis's estimate in bytes, or -1 if it gives none.
+	Memory int64
+	// RateKeys counts those that have a turn to come.
+	RateKeys int64
+	// Latest are the last two samples.
+	Latest []Sample
+}
+
+// Usage measures a target.
+func (s *Store) Usage(ctx context.Context, t Target) (Usage, error) {
+	reply, err := s.call(ctx, usageScript, t)
+	if err != nil {
+		return Usage{}, err
+	}
+	f := items(reply)
+	latest, err := parseSamples(f[2])
+	return Usage{Memory: count(f[0]), RateKeys: count(f[1]), Latest: latest}, err
 }

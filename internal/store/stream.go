@@ -136,8 +136,7 @@ func (s *Store) Entries(ctx context.Context, t Target, position, last string) it
 				}
 				at, largest = entry.Entry, max(largest, size)
 			}
-			// Pages grow for as long as the entries are small.
-			page = max(1, min(4*page, 4*len(entries), callRecords, callBytes/largest))
+			page = min(pageAfter(len(entries), largest), callRecords)
 		}
 	}
 }

@@ -190,7 +190,7 @@ local function commit()
     call(nil, IDLE)
     wake(kind == 'queue', signals)
   end
-  meta.format = FORMAT
+  meta.format, meta.born = FORMAT, meta.born > 0 and meta.born or now
   for field, value in pairs(meta) do
     if value ~= (stored[field] or 0) then
       write('HSET', META, field, value)
