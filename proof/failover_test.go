@@ -211,7 +211,8 @@ func TestLeaseOutlivesASlowSlotMove(t *testing.T) {
 
 	// Every key has moved, and the slot has yet to be handed over.
 	move := got(cluster.BeginMove(queueKey("q")))(t)
-	for got(move.Step())(t) { //nolint:revive // the condition is the work
+	for moved := true; moved; {
+		moved = got(move.Step())(t)
 	}
 	time.Sleep(lease * 3 / 2)
 	redistest.Must(t, move.Finish())
