@@ -36,6 +36,10 @@ linters:
     presets:
       # Unchecked errors from Close, Flush, Remove and printing.
       - std-error-handling
+    rules:
+      # The linter does not see a call through a generic interface.
+      - linters: [unused]
+        text: '\.apply(Queue|List) is unused'
 
 formatters:
   enable:

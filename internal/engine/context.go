@@ -49,11 +49,11 @@ func (c *runContext) get() context.Context {
 	return c.real
 }
 
-// end cancels the context, and returns why the worker had done so before, if it had.
-func (c *runContext) end(cause error) (earlier error) {
+// end cancels the context, and reports whether the worker had done so before.
+func (c *runContext) end(cause error) (earlier bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if earlier = c.cause; earlier == nil {
+	if earlier = c.cause != nil; !earlier {
 		c.cause = cause
 		if c.cancel != nil {
 			c.cancel(cause)

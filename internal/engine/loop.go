@@ -110,7 +110,8 @@ func (s *session) run() {
 			s.exchange(request)
 		case over:
 			var pause store.Backoff
-			for s.identity.Retire(s.life, s.identity.ID) != nil && pause.Wait(s.life) { //nolint:revive // the condition is the work
+			for s.identity.Retire(s.life, s.identity.ID) != nil && s.life.Err() == nil {
+				pause.Wait(s.life)
 			}
 			return
 		default:

@@ -110,7 +110,7 @@ func (w *worker) run(s *slot) {
 				defer func() { go w.serve(s, false) }()
 			}
 		}
-		interrupted := s.ctx.end(context.Canceled) != nil
+		interrupted := s.ctx.end(context.Canceled)
 		for i, job := range s.jobs {
 			if s.outcomes[i].Verb != "" {
 				continue

@@ -81,7 +81,10 @@ func (p panicProof) Handle(ctx context.Context, record slog.Record) error {
 }
 
 func (p panicProof) WithAttrs(attrs []slog.Attr) (handler slog.Handler) {
-	handler = p
-	defer func() { _ = recover() }()
+	defer func() {
+		if recover() != nil {
+			handler = p
+		}
+	}()
 	return panicProof{p.Handler.WithAttrs(attrs)}
 }
