@@ -34,11 +34,26 @@ func build(t *testing.T, replace map[string]string) string {
 	return program
 }
 
+// edit adds to replace a copy of a file with some text changed.
+func edit(t *testing.T, replace map[string]string, file, text, changed string) {
+	t.Helper()
+	path, err := filepath.Abs(file)
+	redistest.Must(t, err)
+	source, err := os.ReadFile(path)
+	redistest.Must(t, err)
+	if !strings.Contains(string(source), text) {
+		t.Fatalf("%s no longer has %q; change it in another way", file, text)
+	}
+	replace[path] = filepath.Join(t.TempDir(), filepath.Base(path))
+	redistest.Must(t, os.WriteFile(replace[path], []byte(strings.ReplaceAll(string(source), text, changed)), 0o600))
+}
+
 func TestShortRun(t *testing.T) {
 	t.Parallel()
 	program := build(t, nil)
 	for topology := range topologies {
 		t.Run(topology, func(t *testing.T) {
+			t.Parallel()
 			out, err := exec.CommandContext(t.Context(), program, "-topologies", topology, "-faults", "1", "-rate", "1000").CombinedOutput()
 			t.Logf("%s", out)
 			redistest.Must(t, err)
@@ -72,22 +87,17 @@ func TestChecksCanFail(t *testing.T) {
 		},
 		{
 			"the newest job of a key goes first", "store/lua/prelude/jobs.lua",
-			"'%012x', meta.joined)", "'%012x', 2 ^ 30 - meta.joined)",
+			"'%012x.', meta.joined)", "'%012x.', 2 ^ 30 - meta.joined)",
 			"flush-scripts", "order",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			path, err := filepath.Abs("../../internal/" + c.file)
-			redistest.Must(t, err)
-			source, err := os.ReadFile(path)
-			redistest.Must(t, err)
-			if !strings.Contains(string(source), c.line) {
-				t.Fatalf("%s no longer has %q; break it in another way", c.file, c.line)
-			}
-			mutant := filepath.Join(t.TempDir(), filepath.Base(path))
-			redistest.Must(t, os.WriteFile(mutant, []byte(strings.ReplaceAll(string(source), c.line, c.broken)), 0o600))
+			t.Parallel()
+			replace := map[string]string{}
+			edit(t, replace, "../../internal/"+c.file, c.line, c.broken)
+			edit(t, replace, "flows.go", "id.N % 32", "id.N % 2") // so that jobs wait for their keys even at a low rate
 
-			run := exec.CommandContext(t.Context(), build(t, map[string]string{path: mutant}),
+			run := exec.CommandContext(t.Context(), build(t, replace),
 				"-topologies", "standalone", "-only", c.faults, "-faults", "5", "-rate", "2000", "-patience", "5s")
 			run.Env = append(os.Environ(), "TMPDIR="+t.TempDir())
 			out, err := run.CombinedOutput()
