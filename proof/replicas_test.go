@@ -27,15 +27,19 @@ func TestNoAcceptedPushIsMissingFromThePromotedReplica(t *testing.T) {
 		if cut.denied != "" {
 			got(pair.Primary.Do("ACL", "SETUSER", "default", cut.denied))(t)
 		}
-		q := ferry.NewQueue[int](open(t, pair.URL(), cut.options...), "q")
+		proxy := redistest.StartProxy(t, pair.Primary.Addr())
+		waits := proxy.Watch(func(args []string) bool { return args[0] == "WAIT" && args[2] == "2000" })
+		q := ferry.NewQueue[int](open(t, proxy.URL(), cut.options...), "q")
+		// Without ROLE the replica is found by a short wait, which a busy machine can miss.
 		var accepted []int
-		for n := range 20 {
-			got(q.Push(t.Context(), n))(t)
-			accepted = append(accepted, n)
-		}
+		redistest.Eventually(t, "twenty pushes that wait in full", func() bool {
+			got(q.Push(t.Context(), len(accepted)))(t)
+			accepted = append(accepted, len(accepted))
+			return waits.Hits() >= 20
+		})
 
 		cut.link(pair.Link)
-		for n := 20; n < 22; n++ {
+		for _, n := range []int{-1, -2} {
 			if ref, err := q.Push(t.Context(), n); !errors.Is(err, ferry.ErrNotReplicated) || ref.ID == "" {
 				t.Errorf("push %d, which the replica lacks, gave %+v and %v", n, ref, err)
 			}

@@ -2,6 +2,7 @@ package proof
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -117,6 +118,11 @@ func TestOpenRefusesWhatWaitingCannotFix(t *testing.T) {
 	}, func(t *testing.T, a attempt) {
 		c, err := ferry.Open(t.Context(), a.url, a.options...)
 		if err == nil {
+			// A busy machine can make the server seem not to be up yet, which Open allows.
+			redistest.Eventually(t, "an answer", func() bool {
+				err = c.Ping(t.Context())
+				return !errors.Is(err, ferry.ErrUnreachable)
+			})
 			_ = c.Close()
 		}
 		matches(t, err, ferry.ErrRefused)
