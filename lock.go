@@ -58,7 +58,7 @@ func (c *Client) lock(ctx context.Context, name string, wait bool, options []Loc
 		case left == 0:
 			l := &Lock{claim: claim, kept: make(chan struct{})}
 			l.ctx, l.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-			go l.keep(lease, since)
+			go l.keep(c.store.Closed(), lease, since)
 			return l, nil
 		case !wait:
 			return nil, fmt.Errorf("%q: %w", name, ErrLocked)
@@ -75,11 +75,12 @@ func (c *Client) lock(ctx context.Context, name string, wait bool, options []Loc
 }
 
 // keep renews the lock, and ends its context before the lease can end.
-func (l *Lock) keep(lease time.Duration, since time.Time) {
+func (l *Lock) keep(client context.Context, lease time.Duration, since time.Time) {
 	defer close(l.kept)
 	safe := lease * 9 / 10
 	fuse := time.AfterFunc(safe-time.Since(since), func() { l.cancel(fmt.Errorf("%w: %w", ErrLeaseLost, ErrUnreachable)) })
 	defer fuse.Stop()
+	defer context.AfterFunc(client, func() { l.cancel(ErrClosed) })()
 	for pause := lease / 3; ; {
 		select {
 		case <-time.After(pause):
@@ -99,8 +100,8 @@ func (l *Lock) keep(lease time.Duration, since time.Time) {
 	}
 }
 
-// Context ends when the lock is unlocked, or before it can be lost; its cause is
-// then [ErrLeaseLost]. Do the guarded work under it.
+// Context ends when the lock is unlocked or its client closed, or before it can
+// be lost; its cause is then [ErrLeaseLost]. Do the guarded work under it.
 func (l *Lock) Context() context.Context { return l.ctx }
 
 // Token tells this holding of the lock from every other. Tokens have no order, so they cannot fence.

@@ -129,3 +129,14 @@ func TestLockWaiterEndsWithItsClient(t *testing.T) {
 	}
 	redistest.Must(t, lock.Unlock(t.Context()))
 }
+
+func TestLockEndsWithItsClient(t *testing.T) {
+	t.Parallel()
+	c := open(t)
+	lock := must(c.Lock(t.Context(), "report", ferry.LockLease(time.Hour)))
+	redistest.Must(t, c.Close())
+	receive(t, lock.Context().Done())
+	if cause := context.Cause(lock.Context()); !errors.Is(cause, ferry.ErrClosed) {
+		t.Errorf("the context ended with %v", cause)
+	}
+}

@@ -220,3 +220,35 @@ func TestLeaseOutlivesASlowSlotMove(t *testing.T) {
 	awaitStats(t, q, ferry.Stats{Done: 1})
 	equal(t, "further starts", len(started), 0)
 }
+
+// The old primary takes writes for a while after its replica is promoted. Producers
+// that have never seen that replica must not take it for a primary that is merely alone.
+func TestNewProducersLoseNothingInASentinelFailover(t *testing.T) {
+	t.Parallel()
+	sentinel := redistest.StartSentinel(t)
+	c := open(t, sentinel.URL())
+	failover := make(chan error, 1)
+	go func() { failover <- sentinel.Failover() }()
+
+	var queues []*ferry.Queue[int]
+	for n := 0; len(failover) == 0; n++ {
+		q := ferry.NewQueue[int](c, fmt.Sprint("q", n))
+		if _, err := q.Push(t.Context(), n); err == nil {
+			queues = append(queues, q)
+		}
+		time.Sleep(5 * time.Millisecond) // paces the load
+	}
+	redistest.Must(t, <-failover)
+	for i, q := range queues {
+		if stats := got(q.Stats(t.Context()))(t); stats.Ready != 1 {
+			t.Fatalf("accepted push %d of %d left %d jobs", i, len(queues), stats.Ready)
+		}
+	}
+	equal(t, "some pushes were accepted", len(queues) > 0, true)
+
+	// A primary whose replica is down does take pushes.
+	_, replica, err := sentinel.Roles()
+	redistest.Must(t, err)
+	replica.Kill()
+	got(ferry.NewQueue[int](c, "alone").Push(t.Context(), 0))(t)
+}

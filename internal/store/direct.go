@@ -21,6 +21,8 @@ type line struct {
 	release func()
 	owner   *producer
 	lent    time.Time
+	// primary is its address, if sentinels chose it.
+	primary string
 }
 
 // park keeps l for its owner's next push, in place of the line that was kept.

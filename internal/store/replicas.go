@@ -44,7 +44,7 @@ func (r *replicas) plan(configured int) (role bool, count int, timeout time.Dura
 
 // confirm reads the replies to ROLE and WAIT. If they did not come, the call
 // goes again, perhaps to a new primary that does not have the write.
-func (p *producer) confirm(replies []rueidis.RedisResult, role bool, wanted int, timeout time.Duration) error {
+func (p *producer) confirm(l *line, replies []rueidis.RedisResult, role bool, wanted int, timeout time.Duration) error {
 	r, auto := &p.replicas, p.store.options.Replicas == AutoReplicas
 	if role {
 		err := replies[0].Error()
@@ -53,10 +53,13 @@ func (p *producer) confirm(replies []rueidis.RedisResult, role bool, wanted int,
 		}
 		if hasReplica(replies[0]) {
 			r.seen = time.Now()
+			p.store.lone.Store(nil)
 		} else if wanted > 0 {
 			// The replica may have been promoted, and the driver has had the whole wait to hear of that.
 			r.seen = time.Time{}
 			return errAgain
+		} else if !p.store.stillLone(l.primary) {
+			return errAlone
 		}
 	}
 	if wanted == 0 {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -17,13 +18,16 @@ func (p *producer) send(c *call) (*receipt, error) {
 	}
 	s.pushing <- struct{}{}
 	defer func() { <-s.pushing }()
-	l := &line{owner: p, lent: time.Now()}
+	l := &line{owner: p, lent: time.Now(), primary: drivers.primary()}
 	l.DedicatedClient, l.release = drivers.solo.Dedicate()
 	rc, err := p.transmit(l, c, false)
 	if err == nil && len(c.requests) == 1 {
 		s.park(l)
 	} else {
 		l.release()
+	}
+	if errors.Is(err, errAlone) && s.vouch(l.primary) {
+		err = nil
 	}
 	return rc, err
 }
@@ -75,7 +79,7 @@ func (p *producer) transmit(l *line, c *call, withSource bool) (*receipt, error)
 	if rc.Unlimited {
 		p.shortcutUntil = now.Add(steady)
 	}
-	return rc, p.confirm(replies[writes:], role, wanted, timeout)
+	return rc, p.confirm(l, replies[writes:], role, wanted, timeout)
 }
 
 // withBodies puts a push in a transaction that first stores its large bodies, and leaves none behind.

@@ -74,6 +74,7 @@ type Store struct {
 	health    health
 	pushing   chan struct{}
 	parked    atomic.Pointer[line]
+	lone      atomic.Pointer[lone]
 
 	link      atomic.Pointer[link]
 	mu        sync.Mutex

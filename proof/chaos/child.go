@@ -38,8 +38,6 @@ type orders struct {
 	URL, Ledger string
 	// Rate is how many jobs a second a producer pushes.
 	Rate int
-	// Insist has every push wait for a replica, even where none is connected.
-	Insist bool
 }
 
 // child runs a worker or a producer until its standard input closes.
@@ -60,11 +58,7 @@ func child(encoded string) error {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		stop()
 	}()
-	options := []ferry.ClientOption{ferry.Logger(slog.New(slog.NewTextHandler(os.Stderr, nil)))}
-	if o.Insist {
-		options = append(options, ferry.Replicas(1))
-	}
-	c, err := ferry.Open(ctx, o.URL, options...)
+	c, err := ferry.Open(ctx, o.URL, ferry.Logger(slog.New(slog.NewTextHandler(os.Stderr, nil))))
 	if err != nil {
 		return err
 	}

@@ -18,9 +18,6 @@ type deployment struct {
 	// proxied is the address to put a proxy in front of for each process, where clients would not go around it.
 	proxied string
 	primary func(key string) (*redistest.Server, error)
-	// insist is for Sentinel, whose old primary takes writes for a while after it has lost its
-	// replica. By default a producer that starts just then has no replica to wait for.
-	insist bool
 }
 
 var acknowledged = regexp.MustCompile(`state=online,offset=(\d+)`)
@@ -92,7 +89,7 @@ func standalone() (*deployment, error) {
 			s.hold(0, 3500)
 			return server.Restart(s.ctx)
 		}},
-	}, server.Addr(), func(string) (*redistest.Server, error) { return server, nil }, false}, nil
+	}, server.Addr(), func(string) (*redistest.Server, error) { return server, nil }}, nil
 }
 
 func sentinel() (*deployment, error) {
@@ -118,7 +115,7 @@ func sentinel() (*deployment, error) {
 	}, "", func(string) (*redistest.Server, error) {
 		primary, _, err := group.Roles()
 		return primary, err
-	}, true}, nil
+	}}, nil
 }
 
 func cluster() (*deployment, error) {
@@ -150,7 +147,7 @@ func cluster() (*deployment, error) {
 			s.hold(0, 2500)
 			return errors.Join(err, move.Finish())
 		}},
-	}, "", nodes.Owner, false}, nil
+	}, "", nodes.Owner}, nil
 }
 
 // detector is the timeout after which servers fail a primary over. It is short

@@ -131,7 +131,7 @@ func (r *round) createGroups(ctx context.Context) (err error) {
 func (r *round) fill(st *seat) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	o := orders{Role: st.role, Number: uint16(len(r.processes)), URL: r.URL(), Rate: r.rate / producers, Insist: r.insist}
+	o := orders{Role: st.role, Number: uint16(len(r.processes)), URL: r.URL(), Rate: r.rate / producers}
 	if st.proxy != nil {
 		o.URL = st.proxy.URL()
 	}
