@@ -268,3 +268,22 @@ func TestJobsListsEachEndApart(t *testing.T) {
 		}
 	}
 }
+
+// In a failover a worker can read a large body from a primary that does not have it yet.
+func TestALargeBodyThatIsMissingForAMomentSpendsNoAttempt(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	proxy := redistest.StartProxy(t, server.Addr())
+	q := ferry.NewQueue[string](openAt(t, proxy.URL(), "ferry"), "q")
+	must(q.Push(t.Context(), strings.Repeat("a", 10000)))
+	const bodies = "ferry:{queue:q}:bodies"
+	must(server.Do("RENAME", bodies, "elsewhere"))
+
+	reads := proxy.Watch(redistest.Command("HGET"))
+	background(t, func(ctx context.Context) error {
+		return q.Work(ctx, func(context.Context, *ferry.Job[string]) error { return nil })
+	})
+	redistest.Eventually(t, "a second read of the body", func() bool { return reads.Hits() > 1 })
+	must(server.Do("RENAME", "elsewhere", bodies))
+	awaitStats(t, q, ferry.Stats{Done: 1})
+}

@@ -102,6 +102,12 @@ func checkEveryScriptRan(t *testing.T, sources string) {
 // useEverything takes jobs through every state, by every script.
 func (r *rig) useEverything() {
 	ctx, s, target := r.t.Context(), r.store, r.target
+	if target.Kind == store.Queue { // a wait for a push takes a shortcut
+		waiter := s.NewWorker(target, store.Terms{Lease: lease})
+		r.must(waiter.Join(ctx, store.WorkerInfo{}))
+		must(waiter.Exchange(ctx, &store.Request{Mode: store.FetchRun, Free: 1, Listen: true, Block: time.Millisecond}))
+		r.must(waiter.Retire(ctx, waiter.ID))
+	}
 	if r.group != nil {
 		r.must(r.group.Create(ctx, ferry.Oldest))
 		r.must(s.SetWindow(ctx, target, store.Window{MaxLength: 1, MaxAge: time.Millisecond}))

@@ -69,15 +69,18 @@ var parts = []string{
 	"schedules", "ticks", "leases", "workers", "expiry", "history",
 }
 
-// The push script's shortcut is given only the first so many.
-const shortcutKeys = 5
+// A shortcut is given only the keys that it uses: each costs Redis time.
+var (
+	pushParts  = []string{"meta", "inlet", "producers", "wake", "idle"}
+	wokenParts = []string{"meta", "inlet", "idle", "ready", "turns", "suspects", "leases"}
+)
 
 var capitals = regexp.MustCompile(`\b[A-Z]+\b`)
 
 // bindKeys puts KEYS[n] for each key's name in a script. Local variables would
 // do, but every function that used one would cost Redis more at every call.
-func bindKeys(source string) string {
-	names := slices.Concat(parts, []string{"source", "log", "held"})
+func bindKeys(source string, names []string, more ...string) string {
+	names = slices.Concat(names, more)
 	return capitals.ReplaceAllStringFunc(source, func(word string) string {
 		if i := slices.Index(names, strings.ToLower(word)); i >= 0 {
 			return "KEYS[" + itoa(i+1) + "]"
@@ -90,7 +93,8 @@ func bindKeys(source string) string {
 type keys struct {
 	Target
 	base, source string
-	declared     []string // all but HELD
+	// What scripts and the two shortcuts are given, but for HELD.
+	declared, forPush, forWoken []string
 }
 
 func (s *Store) keys(t Target) *keys {
@@ -106,12 +110,16 @@ func (s *Store) keys(t Target) *keys {
 	if t.Group != "" {
 		k.base += "group:" + escape(t.Group) + ":"
 	}
-	k.declared = make([]string, 0, len(parts)+2)
-	for _, part := range parts {
-		k.declared = append(k.declared, k.base+part)
-	}
-	k.declared = append(k.declared, k.source, log+"meta")
+	k.declared, k.forPush, k.forWoken = append(k.all(parts), k.source, log+"meta"), k.all(pushParts), k.all(wokenParts)
 	return k
+}
+
+func (k *keys) all(parts []string) []string {
+	names := make([]string, len(parts))
+	for i, part := range parts {
+		names[i] = k.key(part)
+	}
+	return names
 }
 
 func (k *keys) key(part string) string    { return k.base + part }

@@ -19,6 +19,7 @@ var (
 	pushScript      = compose("push", "jobs", "chunks", "receipts")
 	publishScript   = compose("publish", "jobs", "streams", "receipts")
 	joinScript      = compose("join", "streams")
+	exchangeScript  = compose("exchange", "jobs", "chunks", "streams", "batches", "inlets", "intake")
 	seizeScript     = compose("seize")
 	heldScript      = compose("held", "jobs", "chunks", "batches")
 	recoverScript   = compose("recover", "jobs", "chunks", "batches")
@@ -38,11 +39,9 @@ var (
 	claimScript     = compose("claim", "jobs")
 	nowScript       = compose("now")
 
-	// For the commonest calls, a shortcut goes before the prelude or in its place.
-	exchangeScript = newScript(func() string {
-		return bindKeys(lua("shortcuts/exchange") + withPrelude("exchange", "jobs", "chunks", "streams", "batches", "inlets", "intake"))
-	})
-	pushShortcut = newScript(func() string { return bindKeys(lua("prelude/wake") + lua("shortcuts/push")) })
+	// For the commonest calls, a shortcut is tried first.
+	pushShortcut  = newScript(func() string { return bindKeys(lua("prelude/wake")+lua("shortcuts/push"), pushParts) })
+	wokenShortcut = newScript(func() string { return bindKeys(lua("shortcuts/exchange"), wokenParts, "held") })
 
 	// These touch one key, and have no prelude.
 	renewScript   = newScript(func() string { return lua("renew") })
@@ -70,15 +69,13 @@ func lua(path string) string {
 }
 
 func compose(name string, prelude ...string) script {
-	return newScript(func() string { return bindKeys(withPrelude(name, prelude...)) })
-}
-
-func withPrelude(name string, prelude ...string) string {
-	source := ""
-	for _, part := range append([]string{"wake", "base"}, prelude...) {
-		source += lua("prelude/" + part)
-	}
-	return source + lua(name)
+	return newScript(func() string {
+		source := ""
+		for _, part := range append([]string{"wake", "base"}, prelude...) {
+			source += lua("prelude/" + part)
+		}
+		return bindKeys(source+lua(name), parts, "source", "log", "held")
+	})
 }
 
 // invocation is a script with its keys and arguments.

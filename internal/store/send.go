@@ -103,7 +103,7 @@ func (p *producer) invocation(c *call, now time.Time) (in invocation, blobs []st
 	}
 	args, blobs, plain := s.pushArgs([]string{p.id, itoa(c.number), c.salt}, p.keys.Kind, c.requests)
 	if plain && !c.inDoubt && now.Before(p.shortcutUntil) {
-		return invocation{pushShortcut, p.keys.declared[:shortcutKeys], s.withHead(p.keys, args)}, nil
+		return invocation{pushShortcut, p.keys.forPush, s.withHead(p.keys, args)}, nil
 	}
 	return s.invoke(pushScript, p.keys, "", args...), blobs
 }

@@ -20,6 +20,8 @@ type Worker struct {
 	keys  *keys
 	terms Terms
 	calls int64
+	// irregular is set while the last call that brought jobs showed the shortcut to be of no use.
+	irregular bool
 	// refreshed is the pending entry after which the next patrol goes on, if the last did not get to the end.
 	refreshed string
 }
@@ -147,26 +149,21 @@ type Reply struct {
 // Exchange makes one attempt to settle and fetch. After an error, the next
 // attempt is taken as the same call.
 func (w *Worker) Exchange(ctx context.Context, r *Request) (*Reply, error) {
-	info, occasion := "", ""
-	if r.Block > 0 {
-		occasion = "woken"
-	}
+	info := ""
 	if r.Patrol != nil {
 		info = marshal(r.Patrol)
 	}
 	in := w.store.invoke(exchangeScript, w.keys, w.ID, r.Settlement.appendTo([]string{
-		occasion, w.ID, itoa(w.calls + 1), itoa(millis(w.terms.Lease)), w.terms.Rule, newSalt(),
+		w.ID, itoa(w.calls + 1), itoa(millis(w.terms.Lease)), w.terms.Rule, newSalt(),
 		itoa(r.Free), itoa(r.Ahead), string(r.Mode), flag(r.Listen), flag(r.Draining), info, itoa(millis(w.terms.ClaimAfter)), w.refreshed,
 	})...)
 
 	var message rueidis.RedisMessage
 	var err error
 	if r.Block > 0 {
-		message, err = w.store.block(ctx, r.Block, func(b rueidis.Builder) []rueidis.Completed {
-			return []rueidis.Completed{b.Blpop().Key(w.keys.key("wake")).Timeout(r.Block.Seconds()).Build(), in.build(b, false).Build()}
-		})
+		message, err = w.awaitPush(ctx, r, in)
 	}
-	if r.Block == 0 || hasCode(err, "NOSCRIPT") {
+	if r.Block == 0 || err == nil && message.IsNil() {
 		message, err = w.store.eval(ctx, in)
 	}
 	if err != nil {
@@ -192,8 +189,26 @@ func (w *Worker) Exchange(ctx context.Context, r *Request) (*Reply, error) {
 	if r.Patrol != nil {
 		w.refreshed = reply.Refreshed
 	}
+	if len(reply.Batches) > 0 {
+		w.irregular = reply.Timer+reply.Tick > 0 || slices.ContainsFunc(reply.Batches[0].Jobs, func(j Job) bool { return j.Record != nil })
+	}
 	w.calls++
 	return reply, nil
+}
+
+// awaitPush sends an exchange behind a blocking wait for a push. It returns nil if the shortcut declined.
+func (w *Worker) awaitPush(ctx context.Context, r *Request, in invocation) (rueidis.RedisMessage, error) {
+	if !w.irregular && w.terms.Rule == "" {
+		in = invocation{wokenShortcut, append(slices.Clip(w.keys.forWoken), w.keys.held(w.ID)),
+			[]string{itoa(w.store.skew.Load()), w.ID, itoa(w.calls + 1), itoa(millis(w.terms.Lease)), itoa(r.Free)}}
+	}
+	message, err := w.store.block(ctx, r.Block, func(b rueidis.Builder) []rueidis.Completed {
+		return []rueidis.Completed{b.Blpop().Key(w.keys.key("wake")).Timeout(r.Block.Seconds()).Build(), in.build(b, false).Build()}
+	})
+	if hasCode(err, "NOSCRIPT") {
+		return w.store.eval(ctx, in)
+	}
+	return message, err
 }
 
 func parseBatches(replies []rueidis.RedisMessage) ([]*Batch, error) {
@@ -265,8 +280,20 @@ func leaseHeld(reply rueidis.RedisMessage, err error) error {
 	return err
 }
 
-// Load returns the body that a pointer stands for.
-func (w *Worker) Load(ctx context.Context, b Body) (Body, error) { return w.store.load(ctx, w.keys, b) }
+// Load returns the body that a pointer stands for. It is slow to believe that there
+// is none: in a failover, the connection that reads it may lead to the other primary.
+func (w *Worker) Load(ctx context.Context, pointer Body) (Body, error) {
+	var pause Backoff
+	for began := time.Now(); ; {
+		body, err := w.store.load(ctx, w.keys, pointer)
+		if !errors.Is(err, ErrNotFound) || time.Since(began) > Patience {
+			return body, err
+		}
+		if !pause.Wait(ctx) {
+			return "", ctx.Err()
+		}
+	}
+}
 
 // Held returns what the named worker of the same target holds, oldest first.
 func (w *Worker) Held(ctx context.Context, worker string) ([]*Batch, error) {

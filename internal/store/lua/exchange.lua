@@ -5,7 +5,7 @@
 -- batches. A gap means that Redis lost writes: the worker must look at what it
 -- holds before it goes on.
 
-local _, worker, call_name, lease, rule, salt = arg(), arg(), arg(), number(), arg(), arg() -- the first is for the shortcut
+local worker, call_name, lease, rule, salt = arg(), arg(), number(), arg(), arg()
 local free, ahead, mode, listen, draining = number(), number(), arg(), number() == 1, number() == 1
 local info, min_idle, refreshed = arg(), number(), arg() -- info comes with a patrol
 

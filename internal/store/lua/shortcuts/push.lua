@@ -1,6 +1,6 @@
 -- push.lua for a steady producer of plain jobs, whose call costs less than
--- setting up the prelude does. It takes the same arguments and the first five
--- keys, and gives the same answer; or false, with nothing written.
+-- setting up the prelude does. It takes the same arguments, and gives the same
+-- answer; or false, with nothing written.
 --
 -- The producer still calls push.lua every second, which sees to the rest: the
 -- receipt's expiry, the sweep, the history, and a wake-up that was lost.
