@@ -7,11 +7,9 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
-
-// Beyond this size, callers gain more by encoding while Redis works than by sharing a call.
-const sharedBytes = 256 << 10
 
 // producer sends one target's pushes, one call at a time. Whatever gathers
 // while a call is in flight shares the next, so a lone push waits for nothing.
@@ -19,6 +17,8 @@ type producer struct {
 	store *Store
 	keys  *keys
 	id    string
+
+	callers atomic.Int32
 
 	mu      sync.Mutex
 	queue   []*request
@@ -44,9 +44,26 @@ func (s *Store) Producer(t Target) func(context.Context, []Item) ([]Ref, error) 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.producers[t] == nil {
-		s.producers[t] = &producer{store: s, keys: s.keys(t), id: s.newID()}
+		k := s.keys(t)
+		s.producers[t] = &twins{{store: s, keys: k, id: s.newID()}, {store: s, keys: k, id: s.newID()}}
 	}
 	return s.producers[t].push
+}
+
+// twins are a target's producers. The second serves only a crowd, whose one
+// half then encodes while Redis stores the other's.
+type twins [2]producer
+
+const crowd = 32
+
+func (t *twins) push(ctx context.Context, items []Item) ([]Ref, error) {
+	p := &t[0]
+	if n := p.callers.Load(); n >= crowd && n > t[1].callers.Load() {
+		p = &t[1]
+	}
+	p.callers.Add(1)
+	defer p.callers.Add(-1)
+	return p.push(ctx, items)
 }
 
 func (p *producer) push(ctx context.Context, items []Item) ([]Ref, error) {
@@ -183,7 +200,7 @@ func (p *producer) sharing() (n int, all bool) {
 	var sum load
 	for i, r := range p.queue {
 		sum = load{sum.bytes + r.load.bytes, sum.weight + r.load.weight}
-		if i > 0 && (sum.full() || sum.bytes > sharedBytes) {
+		if i > 0 && sum.full() {
 			return i, false
 		}
 	}

@@ -79,7 +79,7 @@ type Store struct {
 	link      atomic.Pointer[link]
 	mu        sync.Mutex
 	dialing   *dial
-	producers map[Target]*producer
+	producers map[Target]*twins
 }
 
 // New checks the URL and the options. It does not connect.
@@ -97,7 +97,7 @@ func New(rawURL string, options Options) (*Store, error) {
 		address:   strings.Join(redis.InitAddress, ","),
 		id:        randomText(10),
 		pushing:   make(chan struct{}, pushConnections),
-		producers: map[Target]*producer{},
+		producers: map[Target]*twins{},
 	}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.Signals = &Signals{store: s, listeners: map[string]map[*func()]struct{}{}}
