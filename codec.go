@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/goccy/go-json"
 
@@ -66,11 +67,12 @@ func decodeJSON[T any](payload string, into *T) error {
 	if !utf8.ValidString(payload) {
 		return errors.New("it is not UTF-8") // the decoder would replace the bytes in silence
 	}
-	data := []byte(strings.TrimPrefix(payload, "\uFEFF"))
-	if json.Unmarshal(data, into) == nil {
+	payload = strings.TrimPrefix(payload, "\uFEFF")
+	// The library works on a copy of its own.
+	if json.Unmarshal(unsafe.Slice(unsafe.StringData(payload), len(payload)), into) == nil {
 		return nil
 	}
 	// The standard library has the last word: the faster one refuses math.MaxFloat32.
 	*into = *new(T)
-	return stdjson.Unmarshal(data, into)
+	return stdjson.Unmarshal([]byte(payload), into)
 }

@@ -44,7 +44,7 @@ func (c *Client) lock(ctx context.Context, name string, wait bool, options []Loc
 		return nil, fmt.Errorf("%w: a lock needs a name, and a lease of 100ms or more", ErrInvalid)
 	}
 	claim := c.store.NewLock(name, lease)
-	var freed <-chan struct{}
+	var freed <-chan string
 	if wait {
 		var stop func()
 		freed, stop = c.store.Signals.Chan(claim.Hint())

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/ferryq/ferry/internal/store"
 )
@@ -54,14 +55,25 @@ func (p producer[T]) PushMany(ctx context.Context, values []T, options ...PushOp
 }
 
 func (p producer[T]) push(ctx context.Context, values []T, options []PushOption) ([]store.Ref, error) {
-	if len(options) == 0 && len(p.shape.client.middleware) == 0 {
-		return p.store(ctx, values, jobConfig{})
-	}
 	var config jobConfig
+	if len(options) > 0 {
+		config = configurePush(options)
+	}
+	if len(p.shape.client.middleware) == 0 {
+		return p.store(ctx, values, config)
+	}
+	return p.storeAround(ctx, slices.Clone(values), config) // or every Push would put its value on the heap
+}
+
+func configurePush(options []PushOption) (config jobConfig) {
 	for _, option := range options {
 		option.applyPush(&config)
 	}
+	return config
+}
 
+// storeAround is store inside the client's middleware.
+func (p producer[T]) storeAround(ctx context.Context, values []T, config jobConfig) ([]store.Ref, error) {
 	var refs []store.Ref
 	call := newCall(p.shape.target, len(values))
 	call.Push, call.Headers = true, map[string]string{}

@@ -53,7 +53,7 @@ func (t *Task[T, R]) Work(ctx context.Context, handler func(ctx context.Context,
 // [*JobError], and for one that is not on record [ErrNotFound].
 func (t *Task[T, R]) Wait(ctx context.Context, id string) (result R, err error) {
 	s := t.control.shape
-	status, err := s.client.store.Await(ctx, s.target, id)
+	status, err := s.client.store.AwaitResult(ctx, s.target, id)
 	switch {
 	case err != nil:
 		return result, err

@@ -213,7 +213,7 @@ func TestIdleQueuesShareConnections(t *testing.T) {
 		redistest.Eventually(t, "each queue's job", func() bool { return seen.has(i) })
 	}
 
-	// Each queue has the goroutine that called Work and its loop. The client lends 16 connections to waits and 8 to pushes.
+	// Each queue has the goroutine that called Work and its loop. The client lends 16 connections to waits, and spare ones soon close.
 	var connections, goroutines int
 	if redistest.Await("the client to settle", func() bool {
 		connections = got(strconv.Atoi(got(server.Info("connected_clients"))(t)))(t)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ferryq/ferry/internal/store"
@@ -71,13 +72,9 @@ func (j *Job) SaveProgress(ctx context.Context, p store.Progress) error {
 }
 
 // open returns the content of a job, which may take a call to Redis.
-func (w *worker) open(ctx context.Context, identity *store.Worker, body store.Body) (content store.Content, err error) {
-	if body.IsPointer() {
-		if body, err = identity.Load(ctx, body); err != nil {
-			return content, err
-		}
-	}
-	if content, err = body.Open(w.Target.Kind); err != nil {
+func open(ctx context.Context, identity *store.Worker, body store.Body) (store.Content, error) {
+	content, err := identity.Open(ctx, body)
+	if errors.Is(err, store.ErrDamaged) {
 		err = &Verdict{Verb: store.Bury, Err: err}
 	}
 	return content, err

@@ -136,7 +136,7 @@ func (w *worker) prepare(ctx *runContext, job *Job) store.Outcome {
 		return store.Outcome{Verb: store.Expire}
 	}
 	var err error
-	if job.Content, err = w.open(ctx, job.batch.identity, job.Body); err == nil && job.Record != nil && job.batch.HasProgress {
+	if job.Content, err = open(ctx, job.batch.identity, job.Body); err == nil && job.Record != nil && job.batch.HasProgress {
 		job.Progress = new(store.Progress)
 		*job.Progress, err = job.batch.identity.Progress(ctx, job.ID)
 	}

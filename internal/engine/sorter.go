@@ -34,7 +34,7 @@ func (w *worker) sort(jobs []*Job) {
 // sorted returns a job's outcome: the options that it is to be taken in with,
 // or its death if they cannot be told. An error is one of reaching Redis.
 func (w *worker) sorted(identity *store.Worker, job *store.Job) (store.Outcome, error) {
-	content, err := w.open(w.life, identity, job.Body)
+	content, err := open(w.life, identity, job.Body)
 	if _, damaged := errors.AsType[*Verdict](err); err != nil && !damaged && !errors.Is(err, store.ErrNotFound) {
 		return store.Outcome{}, err
 	}

@@ -54,7 +54,7 @@ func (b *Batch) Rewind(stored *Batch) { b.Left, b.marks = stored.Left, stored.ma
 func parseBatch(reply rueidis.RedisMessage) (*Batch, error) {
 	fields := items(reply)
 	if len(fields) < 3 {
-		return nil, errDamaged
+		return nil, ErrDamaged
 	}
 	left, marks, _ := strings.Cut(text(fields[1]), " ")
 	b := &Batch{Name: text(fields[0]), marks: []byte(marks)}
@@ -103,12 +103,12 @@ func parseJobs(jobs []Job, s string) ([]Job, error) {
 		count, err2 := strconv.Atoi(header[1])
 		pushed, err3 := strconv.ParseInt(header[3], 10, 64)
 		if err1 != nil || err2 != nil || err3 != nil {
-			return nil, errDamaged
+			return nil, ErrDamaged
 		}
 		for i := range int64(count) {
 			body, rest, ok := cutFrame(s)
 			if !ok {
-				return nil, errDamaged
+				return nil, ErrDamaged
 			}
 			if s = rest; body == "" {
 				continue

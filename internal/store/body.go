@@ -32,6 +32,11 @@ const (
 //	r field                           a pointer to a large body in the bodies hash
 type Body string
 
+// A field of bodies that starts with this holds a bare payload, and not a Body.
+const bareMark = "!"
+
+func (b Body) pointsToBare() bool { return strings.HasPrefix(string(b), "r"+bareMark) }
+
 // Content is a Body taken apart.
 type Content struct {
 	Payload string
@@ -41,7 +46,8 @@ type Content struct {
 	Fields []string
 }
 
-var errDamaged = errors.New("the stored job is damaged")
+// ErrDamaged means that what is stored cannot be read.
+var ErrDamaged = errors.New("the stored job is damaged")
 
 // NewBody packs a payload and its headers.
 func NewBody(payload []byte, headers map[string]string) (Body, error) {
@@ -85,7 +91,7 @@ func (b Body) IsPointer() bool { return strings.HasPrefix(string(b), "r") }
 // Open takes the body of a job of the given kind apart.
 func (b Body) Open(kind Kind) (Content, error) {
 	if b == "" {
-		return Content{}, errDamaged
+		return Content{}, ErrDamaged
 	}
 	switch rest := string(b[1:]); b[0] {
 	case 'p':
@@ -94,17 +100,17 @@ func (b Body) Open(kind Kind) (Content, error) {
 		packed, payload, ok := cutFrame(rest)
 		headers, err := unpackHeaders(packed)
 		if !ok {
-			err = errDamaged
+			err = ErrDamaged
 		}
 		return Content{Payload: payload, Headers: headers}, err
 	case 'e':
 		frames, err := cutFrames(rest)
 		if err != nil || len(frames)%2 == 0 {
-			return Content{}, errDamaged
+			return Content{}, ErrDamaged
 		}
 		return entryContent(kind, frames[0], frames[1:])
 	}
-	return Content{}, errDamaged
+	return Content{}, ErrDamaged
 }
 
 // The fields of a topic's entry.
@@ -146,7 +152,7 @@ func unpackHeaders(packed string) (map[string]string, error) {
 	}
 	frames, err := cutFrames(packed)
 	if err != nil || len(frames)%2 == 1 {
-		return nil, errDamaged
+		return nil, ErrDamaged
 	}
 	headers := make(map[string]string, len(frames)/2)
 	for pair := range slices.Chunk(frames, 2) {
@@ -180,7 +186,7 @@ func cutFrames(s string) ([]string, error) {
 	for s != "" {
 		frame, rest, ok := cutFrame(s)
 		if !ok {
-			return nil, errDamaged
+			return nil, ErrDamaged
 		}
 		frames, s = append(frames, frame), rest
 	}
@@ -193,9 +199,14 @@ func (s *Store) Load(ctx context.Context, t Target, b Body) (Body, error) {
 	if !b.IsPointer() {
 		return b, nil
 	}
-	return s.load(ctx, s.keys(t), b)
+	stored, err := s.load(ctx, s.keys(t), b)
+	if err == nil && b.pointsToBare() {
+		stored = "p" + stored
+	}
+	return stored, err
 }
 
+// load returns what is stored under a pointer.
 func (s *Store) load(ctx context.Context, k *keys, b Body) (Body, error) {
 	return patiently(ctx, s, func() (Body, error) {
 		l, err := s.connect(ctx)

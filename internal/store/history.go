@@ -35,7 +35,7 @@ func parseSamples(reply rueidis.RedisMessage) ([]Sample, error) {
 			var err error
 			field, rest, _ = strings.Cut(rest, " ")
 			if *into, err = strconv.ParseInt(field, 10, 64); err != nil {
-				return nil, errDamaged
+				return nil, ErrDamaged
 			}
 		}
 		samples[i].Minute = time.Unix(minute*60, 0)

@@ -11,7 +11,8 @@ import (
 
 // Item is one job or entry, ready to be sent.
 type Item struct {
-	payload []byte   // a plain job on a queue, or a raw value on a list
+	payload []byte   // a plain job on a queue, a raw value on a list, or a bare one
+	bare    bool     // a large payload without headers, which is sent with no copy made
 	body    Body     // any other job
 	record  string   // its options
 	fields  []string // an entry
@@ -45,6 +46,8 @@ func NewItem(kind Kind, payload []byte, headers map[string]string, options Recor
 		if !plain {
 			item.fields = append(item.fields, optionsField, item.record)
 		}
+	} else if len(payload) > smallBody && packed == "" && (kind == Queue || item.record != "") {
+		item.bare = true
 	} else if item.record != "" || packed != "" || kind == Queue && item.size > smallBody {
 		item.body, err = NewBody(payload, headers)
 		item.payload = nil
@@ -110,10 +113,13 @@ func (s *Store) pushArgs(head []string, kind Kind, requests []*request) (args, b
 	for _, r := range requests {
 		for i := range r.items {
 			item := &r.items[i]
-			body := item.body
-			if len(body) > smallBody {
-				field := s.newID()
-				blobs, staged = append(blobs, field, string(body)), append(staged, itoa(index), field)
+			body, payload := item.body, item.payload
+			if item.bare || len(body) > smallBody {
+				field, value := s.newID(), string(body)
+				if item.bare {
+					field, value, payload = bareMark+field, rueidis.BinaryString(payload), nil
+				}
+				blobs, staged = append(blobs, field, value), append(staged, itoa(index), field)
 				body = Body("r" + field)
 			}
 			index++
@@ -125,11 +131,11 @@ func (s *Store) pushArgs(head []string, kind Kind, requests []*request) (args, b
 			case kind == List:
 				forms = append(forms, "value", "", rueidis.BinaryString(item.payload))
 			default:
-				if len(chunk)+len(body)+len(item.payload) > smallBody {
+				if len(chunk)+len(body)+len(payload) > smallBody {
 					closeChunk()
 				}
 				if body == "" {
-					chunk = appendPlainFrame(chunk, item.payload)
+					chunk = appendPlainFrame(chunk, payload)
 				} else {
 					chunk = appendFrame(chunk, string(body))
 				}

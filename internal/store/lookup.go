@@ -101,6 +101,15 @@ func EntryStatus(entry Content) Status {
 
 // Await blocks until a job has ended, through any outage.
 func (s *Store) Await(ctx context.Context, t Target, id string) (Status, error) {
+	return s.await(ctx, t, id, false)
+}
+
+// AwaitResult is Await, but sooner: of a job that is done it may tell only the State and the Result.
+func (s *Store) AwaitResult(ctx context.Context, t Target, id string) (Status, error) {
+	return s.await(ctx, t, id, true)
+}
+
+func (s *Store) await(ctx context.Context, t Target, id string, onlyResult bool) (Status, error) {
 	hints, stop := s.Signals.Chan(s.keys(t).key("meta") + storedID(id))
 	defer stop()
 	again := time.NewTicker(5 * time.Second) // in case a hint is lost
@@ -111,7 +120,10 @@ func (s *Store) Await(ctx context.Context, t Target, id string) (Status, error) 
 			return status, err
 		}
 		select {
-		case <-hints:
+		case result := <-hints:
+			if onlyResult && result != "" {
+				return Status{ID: id, State: Done, Result: result}, nil
+			}
 		case <-again.C:
 		case <-s.life.Done():
 			return Status{}, ErrClosed

@@ -125,7 +125,7 @@ func parseRecord(data string) (r Record, err error) {
 
 func unmarshal(data string, v any) error {
 	if err := json.Unmarshal([]byte(data), v); err != nil {
-		return fmt.Errorf("%w: %w", errDamaged, err)
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return nil
 }

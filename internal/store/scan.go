@@ -115,7 +115,7 @@ func (s *Store) scanInlet(ctx context.Context, t Target, at *Cursor, limit int) 
 		found, err := parseJobs(nil, text(chunk))
 		var first, count int64
 		if _, scanErr := fmt.Sscan(text(chunk), &first, &count); err != nil || scanErr != nil {
-			return nil, errDamaged
+			return nil, ErrDamaged
 		}
 		for _, job := range found {
 			jobs = append(jobs, statusOf(job, Ready))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync"
 
 	"github.com/redis/rueidis"
@@ -17,17 +18,21 @@ type Signals struct {
 	start sync.Once
 
 	mu        sync.Mutex
-	listeners map[string]map[*func()]struct{}
+	listeners map[string]map[*func(string)]struct{}
 }
 
 // Listen calls notify, which must not block, at each hint with that name, and
 // whenever hints may have been missed.
 func (s *Signals) Listen(name string, notify func()) (stop func()) {
+	return s.listen(name, func(string) { notify() })
+}
+
+func (s *Signals) listen(name string, notify func(detail string)) (stop func()) {
 	s.start.Do(func() { s.store.spawn(s.receive) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listeners[name] == nil {
-		s.listeners[name] = map[*func()]struct{}{}
+		s.listeners[name] = map[*func(string)]struct{}{}
 	}
 	s.listeners[name][&notify] = struct{}{}
 	return func() {
@@ -39,22 +44,24 @@ func (s *Signals) Listen(name string, notify func()) (stop func()) {
 	}
 }
 
-// Chan is Listen for those who select.
-func (s *Signals) Chan(name string) (hints <-chan struct{}, stop func()) {
-	c := make(chan struct{}, 1)
-	return c, s.Listen(name, func() {
+// Chan is Listen for those who select. A hint may come with a detail.
+func (s *Signals) Chan(name string) (hints <-chan string, stop func()) {
+	c := make(chan string, 1)
+	return c, s.listen(name, func(detail string) {
 		select {
-		case c <- struct{}{}:
+		case c <- detail:
 		default:
 		}
 	})
 }
 
-func (s *Signals) notify(name string) {
+// notify takes a name, and then perhaps the byte 255 and a detail.
+func (s *Signals) notify(message string) {
+	name, detail, _ := strings.Cut(message, "\xff")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for notify := range s.listeners[name] {
-		(*notify)()
+		(*notify)(detail)
 	}
 }
 
@@ -63,7 +70,7 @@ func (s *Signals) notifyAll() {
 	defer s.mu.Unlock()
 	for _, listeners := range s.listeners {
 		for notify := range listeners {
-			(*notify)()
+			(*notify)("")
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/redis/rueidis"
 )
@@ -30,7 +31,7 @@ const (
 	// A silent connection is found within two of these and a callTimeout.
 	keepAlive = 2 * time.Second
 	// The most connections that pushes use at once, however many queues they go to.
-	pushConnections = 8
+	pushConnections = 32
 	// The driver dials sentinels with a dialer of their own, which this value of a harmless field tells apart.
 	sentinelMark = 301 * time.Millisecond
 )
@@ -84,8 +85,8 @@ type Store struct {
 
 // New checks the URL and the options. It does not connect.
 func New(rawURL string, options Options) (*Store, error) {
-	if options.Prefix == "" || strings.ContainsAny(options.Prefix, "{}") {
-		return nil, fmt.Errorf("%w: the key prefix %q is empty or has braces", ErrInvalid, options.Prefix)
+	if options.Prefix == "" || strings.ContainsAny(options.Prefix, "{}") || !utf8.ValidString(options.Prefix) {
+		return nil, fmt.Errorf("%w: the key prefix %q is empty, has braces or is not UTF-8", ErrInvalid, options.Prefix)
 	}
 	redis, err := parseURL(rawURL)
 	if err != nil {
@@ -100,7 +101,7 @@ func New(rawURL string, options Options) (*Store, error) {
 		producers: map[Target]*twins{},
 	}
 	s.life, s.end = context.WithCancel(context.Background())
-	s.Signals = &Signals{store: s, listeners: map[string]map[*func()]struct{}{}}
+	s.Signals = &Signals{store: s, listeners: map[string]map[*func(string)]struct{}{}}
 	s.health.log = s.Log.With("redis", s.address)
 	s.redis = s.tune(redis)
 	return s, nil

@@ -172,7 +172,7 @@ func (w *Worker) Exchange(ctx context.Context, r *Request) (*Reply, error) {
 
 	reply, parts := &Reply{}, items(message)
 	if len(parts) == 0 {
-		return nil, errDamaged
+		return nil, ErrDamaged
 	}
 	if err := unmarshal(text(parts[0]), reply); err != nil {
 		return nil, err
@@ -280,17 +280,24 @@ func leaseHeld(reply rueidis.RedisMessage, err error) error {
 	return err
 }
 
-// Load returns the body that a pointer stands for. It is slow to believe that there
-// is none: in a failover, the connection that reads it may lead to the other primary.
-func (w *Worker) Load(ctx context.Context, pointer Body) (Body, error) {
+// Open returns the content of a job, which takes a call to Redis if its body is
+// a pointer. It is slow to believe that there is nothing there: in a failover,
+// the connection that reads it may lead to the other primary.
+func (w *Worker) Open(ctx context.Context, b Body) (Content, error) {
+	if !b.IsPointer() {
+		return b.Open(w.keys.Kind)
+	}
 	var pause Backoff
 	for began := time.Now(); ; {
-		body, err := w.store.load(ctx, w.keys, pointer)
-		if !errors.Is(err, ErrNotFound) || time.Since(began) > Patience {
-			return body, err
-		}
-		if !pause.Wait(ctx) {
-			return "", ctx.Err()
+		switch stored, err := w.store.load(ctx, w.keys, b); {
+		case err == nil && b.pointsToBare():
+			return Content{Payload: string(stored)}, nil
+		case err == nil:
+			return stored.Open(w.keys.Kind)
+		case !errors.Is(err, ErrNotFound) || time.Since(began) > Patience:
+			return Content{}, err
+		case !pause.Wait(ctx):
+			return Content{}, ctx.Err()
 		}
 	}
 }

@@ -257,10 +257,12 @@ local function release(id, job)
   end
 end
 
-local function notify(id, job)
+-- Tells those who wait for a job that it has ended. A small result goes along.
+local function notify(id, job, result)
   if job.watchers then
+    local hint = META .. id .. (result and #result <= SMALL and '\255' .. result or '')
     for client in job.watchers:gmatch('%w+') do
-      redis.pcall('PUBLISH', signals .. ':' .. client, META .. id)
+      redis.pcall('PUBLISH', signals .. ':' .. client, hint)
     end
     job.watchers = nil
   end
@@ -280,7 +282,7 @@ end
 local function finish(id, job, state, result)
   meta[state] = meta[state] + 1
   release(id, job)
-  notify(id, job)
+  notify(id, job, state == 'done' and result)
   local keep = job.keep
   if not keep then
     return erase(id, job)
