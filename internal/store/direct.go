@@ -32,6 +32,13 @@ func (s *Store) park(l *line) {
 	}
 }
 
+// drop releases l if it is still kept: an idle connection costs Redis its PINGs.
+func (s *Store) drop(l *line) {
+	if s.parked.CompareAndSwap(l, nil) {
+		l.release()
+	}
+}
+
 // unpark returns the producer's line, if it is kept and fresh.
 func (p *producer) unpark(now time.Time) *line {
 	l := p.store.parked.Load()

@@ -23,6 +23,7 @@ func (p *producer) send(c *call) (*receipt, error) {
 	rc, err := p.transmit(l, c, false)
 	if err == nil && len(c.requests) == 1 {
 		s.park(l)
+		time.AfterFunc(2*steady, func() { s.drop(l) })
 	} else {
 		l.release()
 	}
