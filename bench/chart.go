@@ -25,7 +25,7 @@ func (r *report) chart() []byte {
 	}
 	slices.SortFunc(bars, func(a, b bar) int { return cmp.Compare(b.lead, a.lead) })
 
-	const top, row, even, decade = 56, 20, 400, 150
+	const top, row, even, decade = 56, 20, 370, 140
 	x := func(lead float64) float64 { return even + decade*math.Log10(lead) }
 	height := top + row*len(bars) + 12
 	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 840 %d" font-family="sans-serif" font-size="12" fill="#1f2937">
