@@ -121,8 +121,13 @@ func (p *Proxy) Heal() error {
 	p.healed = make(chan struct{})
 
 	if p.listener == nil {
-		listener, err := net.Listen("tcp", p.Addr())
-		if err != nil {
+		// A process that another test has just forked keeps a closed listener open until it execs.
+		var listener net.Listener
+		var err error
+		if Await("the proxy's port", func() bool {
+			listener, err = net.Listen("tcp", p.Addr())
+			return err == nil
+		}) != nil {
 			return err
 		}
 		p.listener = listener
